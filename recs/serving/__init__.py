@@ -1,0 +1,1 @@
+"""The HTTP API and its page, given a function that returns the current model."""
