@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from recs.data.catalog import Catalog
     from recs.recommender import Recommender
     from recs.results import Reason, Recommendation
+    from recs.serving.shelf import Shelf
 
 Titles = Callable[[str], str | None]
 
@@ -15,7 +16,7 @@ def answer(
     model: "Recommender",
     version: str,
     recommendations: Iterable["Recommendation"],
-    catalog: "Catalog | None" = None,
+    catalog: "Catalog | Shelf | None" = None,
 ) -> dict[str, Any]:
     """The answer to a request. Titles come from `catalog`, or else from the model's own."""
     if catalog is None:

@@ -1,0 +1,116 @@
+"""The routes of the API."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+
+from recs import __version__
+from recs.errors import RecsError
+from recs.serving import page
+from recs.serving.access import Access
+from recs.serving.gate import Gate, limited_body
+from recs.serving.lists import Lane, Lists
+from recs.serving.live import Served
+from recs.serving.messages import Answer, Question, RecommendQuestion, Refusal, SimilarQuestion
+from recs.serving.metrics import CONTENT_TYPE, Metrics
+
+Q = TypeVar("Q", bound=Question)
+
+LIGHT_BYTES = 16_384  # a longer request is parsed off the event loop
+
+
+def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
+    """The app. `current` is called once for each request, and must return at once.
+
+    Routes parse their own arguments, and only declare them to FastAPI for the OpenAPI page:
+    its injection of parameters and checking of answers would cost more than the ranking does.
+    """
+    app = FastAPI(
+        title="recs",
+        version=__version__,
+        summary="Recommendations with reasons. Call this from a backend, never from a browser.",
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Refusal, "description": "Refused"}},
+        # Traces would carry URLs, and so users' ids, to wherever the environment points.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    metrics, lane = Metrics(current), Lane()
+    lists = Lists(current, metrics, lane)
+    app.add_middleware(Gate, access=access, metrics=metrics)
+
+    @app.exception_handler(RecsError)
+    async def refuse(request: Request, error: RecsError) -> Response:
+        return JSONResponse({"detail": str(error)}, 422)
+
+    async def parsed(kind: type[Q], request: Request) -> Q:
+        text, parse = request.scope["query_string"], kind.from_query
+        if request.method == "POST":
+            if text:
+                raise RecsError("query: a POST takes its fields in the body, not in the URL.")
+            text, parse = await limited_body(request), kind.from_json
+        return parse(text) if len(text) <= LIGHT_BYTES else await lane.run(parse, text)
+
+    async def recommend(request: Request) -> Response:
+        """The best items for a stored user, for a visit's history, or for both."""
+        asked = await parsed(RecommendQuestion, request)
+        if asked.explain and asked.user is not None:
+            access.demand_token(request.scope, "explain: a stored user's reasons need the token")
+        return Response(await lists.recommend(asked), media_type="application/json")
+
+    async def similar(request: Request) -> Response:
+        """The items most like one item."""
+        asked = await parsed(SimilarQuestion, request)
+        return Response(await lists.similar(asked), media_type="application/json")
+
+    listing: dict[Any, Any] = {200: {"model": Answer, "description": "The list"}}
+    for path, route, kind in [
+        ("/recommend", recommend, RecommendQuestion),
+        ("/similar", similar, SimilarQuestion),
+    ]:
+        app.post(path, responses=listing, openapi_extra=kind.as_body())(route)
+        app.get(path, responses=listing, openapi_extra=kind.as_parameters())(route)
+
+    @app.get("/health")
+    async def health(request: Request) -> dict[str, Any]:
+        """200 whenever lists are served. `degraded` means that something newer could not be."""
+        served = current()
+        status = {"status": "degraded" if served.problems else "ok"}
+        if access.is_guarded() and not access.has_token(request.scope):
+            return status
+        return status | {
+            "version": served.version,
+            "model": served.model.settings.to_dict()["model"],
+            "users": len(served.model.users),
+            "items": len(served.model.items),
+            "available_items": int(served.shelf.available.sum()),
+            "model_age_seconds": served.model_age(),
+            "data_age_seconds": served.data_age(),
+            "problems": dict(served.problems),
+        }
+
+    app.head("/health", include_in_schema=False)(health)
+
+    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def prometheus() -> Response:
+        """Requests, latency, the share of fallback, and the model's version and age."""
+        return Response(metrics.text(), media_type=CONTENT_TYPE)
+
+    page.add_routes(app, current, access)
+    _declare_token(app)
+    return app
+
+
+def _declare_token(app: FastAPI) -> None:
+    """Give the OpenAPI page its Authorize button."""
+    describe = app.openapi
+
+    def with_token() -> dict[str, Any]:
+        schema = describe()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{}, {"token": []}]
+        return schema
+
+    app.openapi = with_token  # type: ignore[method-assign]
