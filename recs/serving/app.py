@@ -13,16 +13,16 @@ from recs.serving.access import Access
 from recs.serving.gate import Gate, limited_body
 from recs.serving.lists import Lane, Lists
 from recs.serving.live import Served
-from recs.serving.messages import Answer, Question, RecommendQuestion, Refusal, SimilarQuestion
+from recs.serving.messages import Answer, ListQuestion, RecommendQuestion, Refusal, SimilarQuestion
 from recs.serving.metrics import CONTENT_TYPE, Metrics
 
-Q = TypeVar("Q", bound=Question)
+Q = TypeVar("Q", bound=ListQuestion)
 
-LIGHT_BYTES = 16_384  # a longer request is parsed off the event loop
+LIGHT_BYTES = 16_384  # a longer body is parsed off the event loop
 
 
 def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
-    """The app. `current` is called once for each request, and must return at once.
+    """The app. `current` is called for each request, and must return at once.
 
     Routes parse their own arguments, and only declare them to FastAPI for the OpenAPI page:
     its injection of parameters and checking of answers would cost more than the ranking does.
@@ -46,12 +46,17 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
         return JSONResponse({"detail": str(error)}, 422)
 
     async def parsed(kind: type[Q], request: Request) -> Q:
-        text, parse = request.scope["query_string"], kind.from_query
-        if request.method == "POST":
-            if text:
-                raise RecsError("query: a POST takes its fields in the body, not in the URL.")
-            text, parse = await limited_body(request), kind.from_json
-        return parse(text) if len(text) <= LIGHT_BYTES else await lane.run(parse, text)
+        query = request.scope["query_string"]
+        if request.method == "GET":
+            asked = kind.from_query(query)
+            asked.split_commas(current().model.items)
+            return asked
+        if query:
+            raise RecsError("query: a POST takes its fields in the body, not in the URL.")
+        body = await limited_body(request)
+        if len(body) > LIGHT_BYTES:
+            return await lane.run(kind.from_json, body)
+        return kind.from_json(body)
 
     async def recommend(request: Request) -> Response:
         """The best items for a stored user, for a visit's history, or for both."""

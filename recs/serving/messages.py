@@ -1,6 +1,8 @@
 """What a request may hold, its limits, and the shape of each answer."""
 
+from collections.abc import Container
 from difflib import get_close_matches
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl
 
@@ -140,6 +142,14 @@ class ListQuestion(Question):
     def listed(self) -> int:
         """How many ids the filters hold."""
         return len(self.exclude or ()) + len(self.allow or ())
+
+    def split_commas(self, known: Container[str]) -> None:
+        """In a URL, `history=a,b` is two items, unless one item has that very id."""
+        for name in ("history", "exclude", "allow"):
+            values = getattr(self, name, None)
+            if values and any("," in value for value in values):
+                parts = ([value] if value in known else value.split(",") for value in values)
+                setattr(self, name, list(chain.from_iterable(parts)))
 
 
 class RecommendQuestion(ListQuestion):

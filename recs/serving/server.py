@@ -82,14 +82,14 @@ def serve(
         raise RecsError("--workers must be 1 or more, and --poll must be above 0.")
     access = Access(token or secrets.token_urlsafe(24), host, require_token)
     os.environ.pop(METRICS_FOLDER, None)
-    for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises these again once it has drained
-        signal.signal(stop, lambda *_: sys.exit(0))
 
     # Listening comes first, so that callers queue during a restart instead of being refused.
     with _listening(host, port) as listener:
         live = plan.load()  # even with workers: a mistake is told once, and kernels compile once
         version = live().version
         link = _link(host, listener.getsockname()[1], None if token else access.token)
+        for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises these again once drained
+            signal.signal(stop, lambda *_: sys.exit(0))
         if workers == 1:
             config = _config(partial(_app, plan, access, live), workers)
             announce(version, link)
