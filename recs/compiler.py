@@ -1,6 +1,10 @@
 """How every kernel is compiled: serial, without the GIL, and cached on disk."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from sys import modules
 from typing import Any
 
 import numba
@@ -12,9 +16,32 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     numba keeps the machine code beside the source or, where that is read-only, in the user's
     cache folder. Arithmetic is never reordered, so a kernel gives the same bits on any thread.
     """
+    # numba notices edits to a kernel's own file only; the name makes it notice its callees' too.
+    function.__qualname__ += f"_{_checksum(function.__module__):x}"
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
+def subroutine(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+    """Compile `function` for kernels alone to call."""
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options)(function)
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A subroutine for hot loops: it makes no array, so it need not count references."""
+    return subroutine(function, _nrt=False)
+
+
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function` into the kernels that call it, so that its vectors stay in registers."""
-    return numba.njit(nogil=True, error_model="numpy", forceinline=True, _nrt=False)(function)
+    """An inner function that is always copied into its callers, so vectors stay in registers."""
+    return subroutine(function, _nrt=False, forceinline=True)
+
+
+@cache
+def _checksum(module: str) -> int:
+    """A checksum of `module`'s source and of the modules whose compiled code it imports."""
+    names = vars(modules[module])
+    compiled = (numba.core.dispatcher.Dispatcher, numba.core.extending._Intrinsic)
+    callees = {value.__module__ for value in names.values() if isinstance(value, compiled)}
+    inherited = sum(_checksum(callee) for callee in callees - {module})
+    return zlib.crc32(Path(names["__file__"]).read_bytes(), inherited % 2**32)

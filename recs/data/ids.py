@@ -36,6 +36,9 @@ class Ids:
     text: np.ndarray  # (bytes,) uint8, UTF-8
     offsets: np.ndarray  # (ids + 1,) int64
 
+    def __post_init__(self) -> None:
+        self.text.flags.writeable = self.offsets.flags.writeable = False
+
     @classmethod
     def sort(cls, labels: Any) -> tuple["Ids", np.ndarray]:
         """Order distinct `labels`. Also returns the code that each of them got."""
@@ -88,6 +91,24 @@ class Ids:
     def codes(self, labels: Iterable[object]) -> np.ndarray:
         """The code of each id, or UNKNOWN."""
         return np.array([self.code(label) for label in labels], np.int32)
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return np.array(self.to_arrow().to_pylist(), object)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """Every id's code. Faster than `code` but dearer in memory, so it suits items."""
+        return {label: code for code, label in enumerate(self._labels.tolist())}
+
+    def known(self, labels: Iterable[object]) -> list[int]:
+        """The codes of those `labels` that are here, through `index`."""
+        codes = map(self.index.get, map(as_id, labels))
+        return [code for code in codes if code is not None]
+
+    def labels(self, codes: np.ndarray) -> list[str]:
+        """The ids with these codes. Like `index`, it holds all ids as Python strings."""
+        return self._labels.take(codes).tolist()
 
     def codes_of(self, other: "Ids") -> np.ndarray:
         """For each of `other`'s codes, the same id's code here, or UNKNOWN."""

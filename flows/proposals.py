@@ -1,0 +1,90 @@
+"""Which settings to try next. A proposal depends only on the seed and on the trials so far."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial, TrialState
+
+from recs.data.events import Events
+from recs.errors import RecsError
+from recs.models.families import Family
+from recs.models.settings import Model, Range
+
+Space = dict[str, BaseDistribution]
+
+_RANDOM_TRIALS = 6
+_DRAWS = 40  # without anything new in this many, the space counts as used up
+
+
+def space_of(
+    family: Family, events: Events, ranges: Mapping[str, Any]
+) -> tuple[Space, dict[str, Any]]:
+    """The distributions to search, and the settings that `ranges` fixes.
+
+    A range is `[low, high]` or `{"choices": [...]}`; any other value fixes its setting.
+    """
+    searched, fixed, declared = family.space(events), {}, family.default.declared()
+    for name, given in ranges.items():
+        if name not in declared:
+            raise RecsError(f"{family.name} has no setting {name!r}. It has {', '.join(declared)}.")
+        usual = searched.pop(name, None) or declared[name][1].search or Range()
+        if isinstance(given, Mapping) and given.keys() == {"choices"} and given["choices"]:
+            values, searched[name] = given["choices"], Range(choices=tuple(given["choices"]))
+        elif isinstance(given, list | tuple):
+            if [type(end) in (int, float) for end in given] != [True] * 2 or given[0] > given[1]:
+                raise RecsError(
+                    f"{family.name}'s range for {name} must be [low, high], not {given}."
+                )
+            values, searched[name] = given, Range(*given, log=usual.log and given[0] > 0)
+        else:
+            values, fixed[name] = [given], given
+        for value in values:
+            replace(family.default, **{name: value})  # refuses a value that is out of bounds
+    space = {name: _distribution(one, declared[name][0][0]) for name, one in searched.items()}
+    return space, fixed
+
+
+def nearest(model: Model, space: Space) -> dict[str, Any]:
+    """`model`'s values for the searched settings, moved inside the space where they are not."""
+    params = {}
+    for name, allowed in space.items():
+        value: Any = getattr(model, name)
+        if isinstance(allowed, CategoricalDistribution):
+            params[name] = value if value in allowed.choices else allowed.choices[0]
+        elif isinstance(allowed, IntDistribution | FloatDistribution):
+            params[name] = (
+                allowed.high if value is None else min(max(value, allowed.low), allowed.high)
+            )
+    return params
+
+
+def draws(space: Space, done: Sequence[FrozenTrial], seed: int) -> Iterator[dict[str, Any]]:
+    """Settings from Optuna's TPE sampler, then at random in case those were all tried before."""
+    study = optuna.create_study(direction="maximize")
+    study.add_trials(trial for trial in done if trial.state == TrialState.COMPLETE)
+    for draw in range(_DRAWS):
+        own_seed = (seed * 1_000_003 + len(done) * _DRAWS + draw) % 2**32
+        study.sampler = (
+            optuna.samplers.TPESampler(seed=own_seed, n_startup_trials=_RANDOM_TRIALS)
+            if draw < 3
+            else optuna.samplers.RandomSampler(own_seed)
+        )
+        trial = study.ask(space)
+        study.tell(trial, state=TrialState.FAIL)
+        yield trial.params
+
+
+def _distribution(allowed: Range, kind: type) -> BaseDistribution:
+    if allowed.choices:
+        return CategoricalDistribution(allowed.choices)
+    if kind is int:
+        return IntDistribution(int(allowed.low), int(allowed.high), log=allowed.log)
+    return FloatDistribution(allowed.low, allowed.high, log=allowed.log)

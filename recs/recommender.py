@@ -1,0 +1,230 @@
+"""A fitted model, as its users meet it: ids in, lists with reasons out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise, repeat
+from numbers import Integral
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from recs.data.events import Timing
+from recs.data.histories import Histories, Queries
+from recs.data.ids import UNKNOWN, Ids
+from recs.errors import RecsError
+from recs.models.settings import Model
+from recs.ranking import NO_ITEM, Lists, barred_slots, rank, rank_all
+from recs.reasons import reasons
+from recs.results import Reason, Recommendation
+from recs.scorer import Scorer, frozen
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from recs.data.catalog import Catalog
+
+Id = str | int
+Allowed = Iterable[Id] | np.ndarray | None
+
+# Thousands of these are made for one answer, and this skips their constructors' Python frames.
+_reason = partial(tuple.__new__, Reason)
+_recommendation = partial(tuple.__new__, Recommendation)
+_NO_EVIDENCE = (Reason(None, 0.0),)
+_NO_EVENTS = Queries.of_users(np.zeros(1))[1:]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What a model was fitted on. Times are Unix seconds, and 0 without a clock."""
+
+    events: int
+    timing: Timing
+    first: float
+    last: float
+    fitted_at: float
+    median_gap: float
+    crawlers: int  # users left out of the similarity
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recommender:
+    """Made by a model's `fit` or by `recs.load`. It never changes, so threads can share it."""
+
+    settings: Model
+    users: Ids
+    items: Ids
+    scorer: Scorer
+    histories: Histories
+    basis: np.ndarray
+    losses: tuple[float, ...]
+    trained: Trained
+    repeats: bool
+    catalog: "Catalog | None"
+
+    def __post_init__(self) -> None:
+        for name in ("scorer", "histories", "basis"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.users):,} users, {len(self.items):,} items"
+        return f"Recommender({self.settings!r}, {sizes}, repeats={self.repeats})"
+
+    def recommend(
+        self,
+        user: Id | None = None,
+        history: Iterable[Id | Iterable[Id]] | None = None,
+        n: int = 10,
+        explain: bool = False,
+        exclude: Iterable[Id] | None = None,
+        allow: Allowed = None,
+        repeats: bool | None = None,
+    ) -> list[Recommendation]:
+        """The best `n` items for a stored user, a history, or the one followed by the other.
+
+        `history` is oldest first, and an inner list is one basket. Unknown ids are no error.
+        `allow` is ids, or a boolean array over `items`. `repeats=None` means as trained.
+        """
+        repeats = self.repeats if repeats is None else bool(repeats)
+        query, barred = self._query(user, history), self._barred(allow, exclude)
+        return self._list(self.scorer, query, n, barred, repeats, explain)
+
+    def similar(self, item: Id, n: int = 10, allow: Allowed = None) -> list[Recommendation]:
+        """The items that `item` alone speaks for most, leaving the trend aside."""
+        query, barred = self._query(None, [item]), self._barred(allow, None)
+        return self._list(self._without_trend, query, n, barred, False, False)
+
+    def recommend_all(self, n: int = 10) -> "pd.DataFrame":
+        """Every stored user's list, as columns user, rank, item, score and source."""
+        import pyarrow as pa
+
+        return pa.concat_tables(self.batches(n)).to_pandas()
+
+    def batches(
+        self, n: int = 10, explain: bool = False, allow: Allowed = None
+    ) -> Iterator["pa.Table"]:
+        """`recommend_all` in pieces of bounded size; `explain` adds a column of reasons."""
+        from recs.tables import tables
+
+        return tables(self, self._length(n), explain, allow)
+
+    def rank(self, queries: Queries, n: int, allow: Allowed = None) -> Lists:
+        """The lists for many queries, as codes."""
+        barred = self._barred(allow, None)
+        return rank_all(self.scorer, self.histories, queries, self._length(n), barred, self.repeats)
+
+    def history(self, user: Id) -> list[str]:
+        """A stored user's items, oldest first, each at its latest position."""
+        code, indptr = self.users.code(user), self.histories.indptr
+        if code == UNKNOWN:
+            return []
+        return self.items.labels(
+            self.histories.entries["item"][indptr[code] : indptr[code + 1]][::-1]
+        )
+
+    def item_vectors(self) -> "pd.DataFrame":
+        """ALS's y_i, indexed by item."""
+        import pandas as pd
+
+        if not len(self.basis):
+            raise RecsError(f"{type(self.settings).__name__} has no item vectors. Fit recs.ALS.")
+        vectors = self.scorer.taste.whitened[:, : len(self.basis)] @ self.basis.T
+        return pd.DataFrame(vectors, pd.Index(self.items.to_arrow().to_pandas(), name="item"))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the model to a new or empty folder, or over an earlier save."""
+        from recs.storage import save
+
+        save(self, folder)
+
+    def warm(self) -> None:
+        """Load or compile every kernel that a request can need."""
+        self.recommend(self.users[0], [self.items[0]], n=1, explain=True, repeats=True)
+        self.similar(self.items[0], n=1)
+
+    def _length(self, n: int) -> int:
+        if (type(n) is not int and (isinstance(n, bool) or not isinstance(n, Integral))) or n < 1:
+            raise RecsError(f"n must be a whole number from 1 up, not {n!r}.")
+        return min(int(n), len(self.items))
+
+    def _query(self, user: Id | None, history: Iterable[Any] | None) -> tuple[np.ndarray, ...]:
+        """The fields of one query. Unknown items are dropped before instants are counted."""
+        code = np.array([UNKNOWN if user is None else self.users.code(user)], np.int32)
+        if history is None:
+            return code, *_NO_EVENTS
+        find = self.items.index.get
+        items: list[int] = []
+        instants: list[int] = []
+        for entry in _listed("history", history):
+            if type(entry) is str:
+                basket = [] if (found := find(entry)) is None else [found]
+            else:
+                basket = sorted(self.items.known(entry if _is_list(entry) else [entry]))
+            instants += [instants[-1] + 1 if instants else 0] * len(basket)
+            items += basket
+        return code, np.array([0, len(items)]), *np.array([items, instants], np.int32)
+
+    def _barred(self, allow: Allowed, exclude: Iterable[Id] | None) -> np.ndarray:
+        if allow is None:
+            barred = self._nothing_barred
+        elif isinstance(allow, np.ndarray) and allow.dtype == bool:
+            if allow.shape != (len(self.items),):
+                raise RecsError(
+                    f"allow, as a mask, needs one entry for each of {len(self.items)} items."
+                )
+            barred = barred_slots(self.scorer, allow)
+        else:
+            barred = barred_slots(
+                self.scorer, np.array(self.items.known(_listed("allow", allow)), int)
+            )
+        if exclude is not None:
+            slots = self.scorer.slot[self.items.known(_listed("exclude", exclude))]
+            barred = barred.copy()
+            np.bitwise_or.at(barred, slots >> 4, (1 << (slots & 15)).astype(np.uint16))
+        return barred
+
+    @cached_property
+    def _nothing_barred(self) -> np.ndarray:
+        return barred_slots(self.scorer)
+
+    @cached_property
+    def _without_trend(self) -> Scorer:
+        panels = self.scorer.panels[: None if len(self.basis) else 0]
+        return self.scorer._replace(trend_scale=0.0, panels=panels)
+
+    def _list(
+        self,
+        scorer: Scorer,
+        query: tuple[np.ndarray, ...],
+        n: int,
+        barred: np.ndarray,
+        repeats: bool,
+        explain: bool,
+    ) -> list[Recommendation]:
+        stored = self.histories
+        codes, scores, counts = rank(scorer, stored, *query, 0, 1, self._length(n), barred, repeats)
+        scored, codes = counts.item(), codes[0]
+        labels = self.items.labels(codes if scored == len(codes) else codes[codes != NO_ITEM])
+        sources = ["model"] * scored + ["fallback"] * (len(labels) - scored)
+        why: Iterable[tuple[Reason, ...]] = repeat(())
+        if explain:
+            own, ends, causes, terms = reasons(scorer, stored, *query, 0, codes[:scored], scores[0])
+            names = np.array([*self.items.labels(own), None], object)[causes].tolist()
+            flat = tuple(map(_reason, zip(names, *terms.tolist(), strict=True)))
+            why = [flat[start:stop] for start, stop in pairwise(ends.tolist())]
+            why += [_NO_EVIDENCE] * (len(labels) - scored)
+        return list(
+            map(_recommendation, zip(labels, scores[0].tolist(), sources, why, strict=False))
+        )
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _listed(name: str, values: Any) -> Iterable[Any]:
+    if not _is_list(values):
+        raise RecsError(f"{name} must be a list of ids, not {values!r}. Write [{values!r}].")
+    return values

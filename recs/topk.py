@@ -1,0 +1,60 @@
+"""The best k of a stream, as a min-heap of keys that pack a score and a tie-breaker."""
+
+import numpy as np
+
+from recs.compiler import inlined, inner
+
+EMPTY = -0x7F800001 << 32  # the key of -inf: fill a heap with it to start
+_LOW = 0xFFFFFFFF
+
+
+@inlined
+def pack(score: float, priority: int) -> int:
+    """A key that is larger for a higher float32 score, and then for a lower priority number."""
+    bits = np.int64(np.float32(score + np.float32(0)).view(np.int32))
+    return ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32) | (_LOW - priority)
+
+
+@inlined
+def score_of(key: int) -> np.float32:
+    bits = key >> 32
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
+
+
+@inlined
+def priority_of(key: int) -> int:
+    return _LOW - (key & _LOW)
+
+
+@inner
+def _sift(heap: np.ndarray, size: int, key: int) -> None:
+    """Put `key` in place of the smallest of the first `size` keys."""
+    at, child = 0, 1
+    while child < size:
+        child += (child + 1 < size) & (heap[min(child + 1, size - 1)] < heap[child])
+        if heap[child] >= key:
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = key
+
+
+@inner
+def offer(heap: np.ndarray, score: float, priority: int) -> np.float32:
+    """Keep the entry if it is among the best. Returns the score that the next must reach."""
+    key = pack(score, priority)
+    if key > heap[0]:
+        _sift(heap, len(heap), key)
+    return score_of(heap[0])
+
+
+@inner
+def sort_best_first(heap: np.ndarray) -> int:
+    """Sort the heap in place, and return how many entries it holds."""
+    held = 0
+    for size in range(len(heap) - 1, -1, -1):
+        smallest = heap[0]
+        _sift(heap, size, heap[size])
+        heap[size] = smallest
+        held += smallest != EMPTY
+    return held
