@@ -3,13 +3,12 @@
 import os
 import tomllib
 from dataclasses import Field, fields
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from flows import commands
 from flows.declaration import converted, require_known
-from recs.data.reading.options import ReadOptions
+from flows.options import Reading
 from recs.data.sql import is_url
 from recs.errors import RecsError
 
@@ -36,8 +35,8 @@ def variable(entry: Field[Any]) -> str | None:
 
 
 def _is_shared(entry: Field[Any]) -> bool:
-    """Outside a command's own table, `user`, `item` and `table` are the reader's."""
-    return ReadOptions.__dataclass_fields__.get(entry.name, entry) is entry
+    """False for a command's own option that has the name of a general one, such as `user`."""
+    return Reading.__dataclass_fields__.get(entry.name, entry) is entry
 
 
 def _from_file(path: Path, command: str) -> dict[str, Any]:
@@ -65,7 +64,6 @@ def _sections(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     known = {
         name: [entry.name for entry in fields(commands.load(name).Options)]
         for name in commands.COMMANDS
-        if find_spec(f"flows.commands.{name}")
     }
     tables = {
         name: _underscored(document.pop(name))

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -81,6 +81,10 @@ class Home:
             yield
         finally:
             lock.release()
+
+    def run_lock(self, name: str) -> AbstractContextManager[None]:
+        """The lock that keeps runs on one model from overlapping."""
+        return self.lock(f"run-{name}", f"Waiting for another run on {name!r} to end")
 
     @contextmanager
     def scratch(self, owner: str) -> Iterator[Path]:

@@ -1,0 +1,122 @@
+"""Prefect's temporary server, as a process that ends with its parent, however that ends.
+
+It runs as `python -m flows.prefect_server HOME SOCKET`, on a socket that the parent has bound.
+"""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from flows.home import Home
+from recs.errors import RecsError
+
+START_SECONDS = 300
+STOP_SECONDS = 3
+
+_SETTINGS = {
+    "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT__SERVER_FINAL": "1",
+    "PREFECT_UI_ENABLED": "false",
+    "PREFECT_API_DATABASE_MIGRATE_ON_START": "false",
+    "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+}
+
+
+class TemporaryServer:
+    """Starts at once, so that the caller's imports overlap with the server's."""
+
+    def __init__(self, home: Home) -> None:
+        home.create().prefect.mkdir(mode=0o700, exist_ok=True)
+        self._log = home.prefect / "temporary-server.log"
+        with socket.create_server(("127.0.0.1", 0)) as listener, self._log.open("wb") as log:
+            self.api_url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+            # -P keeps a `flows` folder in the working folder from hiding this package.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(home.path), str(listener.fileno())],
+                env=os.environ | _SETTINGS | {"PREFECT_HOME": str(home.prefect)},
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[listener.fileno()],
+                start_new_session=True,  # it outlives Ctrl-C by long enough to record it
+            )
+
+    def wait(self) -> None:
+        """Return when the server answers. The request waits in the socket's queue until then."""
+        import httpx
+
+        try:
+            httpx.get(f"{self.api_url}/health", timeout=START_SECONDS, trust_env=False)
+        except httpx.TransportError:
+            self.stop()
+            cause = "".join(self._log.read_text(errors="replace").strip().splitlines()[-1:])
+            raise RecsError(
+                f"Prefect's server did not start: {cause or 'it gave no reason'}. "
+                f"Check that the disk has room, and see {self._log}."
+            ) from None
+
+    def stop(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.communicate(timeout=STOP_SECONDS + 1)  # closes its stdin
+        self._process.kill()
+        self._process.wait()
+
+
+@contextmanager
+def _creating(database: Path) -> Iterator[None]:
+    """Mark a database as unfinished while it is first made. An unfinished one is made anew."""
+    unfinished = database.with_name("unfinished")
+    if unfinished.exists() or not database.exists():
+        unfinished.touch()
+        for part in database.parent.glob(f"{database.name}*"):
+            part.unlink()
+    yield
+    unfinished.unlink(missing_ok=True)
+
+
+def prepare_database(home: Home) -> None:
+    """Create or upgrade Prefect's database, in a process whose PREFECT_HOME is `home.prefect`."""
+    from prefect.server.database import provide_database_interface
+
+    async def migrate() -> None:
+        database = provide_database_interface()
+        await database.create_db()
+        await (await database.engine()).dispose()
+
+    with home.lock("prefect"), _creating(home.prefect / "prefect.db"):
+        asyncio.run(migrate())
+
+
+def _serve(home: Home, descriptor: int) -> None:
+    server = None
+
+    def follow_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        if server is not None and server.started:
+            server.should_exit = True
+            time.sleep(STOP_SECONDS)
+        os._exit(0)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    prepare_database(home)
+    server = uvicorn.Server(uvicorn.Config(create_app(), log_level="error", lifespan="on"))
+    server.run([socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    try:
+        _serve(Home(sys.argv[1]), int(sys.argv[2]))
+    except Exception as error:
+        print(str(getattr(error, "orig", error)).replace("\n", " "), flush=True)
+    os._exit(0)  # tearing down Prefect's modules takes a second, and saves nothing

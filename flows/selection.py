@@ -1,0 +1,155 @@
+"""From a split to the settings that ship: tune on validation, then meet the champion on test."""
+
+import time
+from dataclasses import replace
+
+from flows import gate, plan, studies
+from flows.ingestion import Data
+from flows.job import Job
+from flows.options import Retraining, Training
+from flows.orchestration import announce, step
+from flows.record import Record
+from flows.registry import COMPANIONS
+from flows.result import Candidate, Tuned
+from flows.tracking import prefixed
+from flows.tuning import Sweep, tuning_task
+from recs import __version__
+from recs.data.splits import MIN_CASES, Fold, Split
+from recs.errors import RecsError
+from recs.evaluation import Evaluation, compare, evaluate
+from recs.models import from_dict
+from recs.models.families import FAMILIES
+from recs.models.settings import Model
+from recs.models.workbench import Workbench
+
+BASELINE = "popular"
+
+
+def tune_families(job: Job, options: Training, data: Data, split: Split) -> dict[str, Tuned]:
+    """A task for each family, in turn. The champion's settings start their family's study."""
+    sweep, champion = _sweep(job, options, data, split), job.champion()
+    end = None if options.timeout is None else time.time() + options.timeout
+    waiting, tuned = plan.families(options), dict[str, Tuned]()
+    while waiting:
+        name = waiting.pop(0)
+        starts = [from_dict(champion.settings)] if champion and champion.family == name else []
+        deadline = plan.deadline(name, waiting, end)
+        task = tuning_task(name)
+        tuned[name] = task(name, split.validation, sweep, deadline, starts, best_settings(tuned))
+    if not best_settings(tuned):
+        studies.end_sweep(job.home, options.name)
+        raise RecsError(f"Every trial failed. The first: {next(iter(tuned.values())).error}")
+    return tuned
+
+
+def best_settings(families: dict[str, Tuned]) -> dict[str, Model]:
+    return {name: tuned.best.settings for name, tuned in families.items() if tuned.best}
+
+
+def winner_on_validation(families: dict[str, Tuned], metric: str) -> str:
+    """Of equals, the first wins, which is the simpler."""
+    scores = {n: t.best.metrics[metric] for n, t in families.items() if t.best and t.best.metrics}
+    return max(scores, key=scores.__getitem__)
+
+
+@step("evaluate")
+def score_on_test(families: dict[str, Tuned], test: Fold, winner: str) -> dict[str, Tuned]:
+    """Refit each family's best with validation included, one at a time, and score test."""
+    announce("Scoring each family's best on test")
+    scored = dict(families)
+    for name, settings in best_settings(families).items():
+        try:
+            evaluation = _scored(settings, test)
+        except RecsError as error:
+            if name == winner:
+                raise
+            announce(f"  {name} could not be refitted: {error}")
+            continue
+        families[name].run.log(metrics=prefixed("test", evaluation.metrics))
+        scored[name] = replace(families[name], test=evaluation)
+    return scored
+
+
+@step("compare")
+def meet_champion(
+    families: dict[str, Tuned], winner: str, champion: Record | None, test: Fold, metric: str
+) -> Candidate:
+    """The winner if it is ahead of the champion's settings, refitted on the same data."""
+    settings = best_settings(families)
+    known = {settings[name]: tuned.test for name, tuned in families.items() if tuned.test}
+    reason = f"{winner} won on validation"
+    candidate = Candidate(winner, settings[winner], f"{reason}.", known[settings[winner]])
+    if champion:
+        held = from_dict(champion.settings)
+        try:
+            defence = known.get(held) or _scored(held, test)
+        except RecsError as error:
+            reason += f", and the champion's settings no longer fit: {error}"
+            candidate = replace(candidate, reason=reason)
+        else:
+            ahead, difference = gate.is_ahead(known[settings[winner]], defence, metric)
+            reason += f", and is {'' if ahead else 'not '}ahead of the champion's settings"
+            reason += f" ({gate.describe(difference, metric)})"
+            if not ahead:
+                candidate = Candidate(champion.family, held, reason, defence)
+                reason += ", so those are refitted on today's data"
+            candidate = replace(candidate, reason=f"{reason}.", against_champion=difference)
+    return _beside_popular(candidate, known.get(FAMILIES[BASELINE].default), test, metric)
+
+
+@step("evaluate")
+def score_champion(champion: Record, test: Fold, options: Retraining) -> Candidate:
+    announce(f"Scoring the champion's settings ({champion.family}) on test")
+    settings = from_dict(champion.settings)
+    reason = "The champion's settings are refitted on today's data."
+    candidate = Candidate(champion.family, settings, reason, _scored(settings, test))
+    return _beside_popular(candidate, None, test, options.metric)
+
+
+def unevaluated(champion: Record | None, family: str) -> Candidate:
+    """What ships where the log is too small to compare anything."""
+    reason = f"With under {MIN_CASES} validation cases, nothing is tuned or evaluated: "
+    if champion:
+        reason += "the champion's settings are refitted on today's data."
+        return Candidate(champion.family, from_dict(champion.settings), reason)
+    reason += f"{family} is fitted with its default settings."
+    return Candidate(family, FAMILIES[family].default, reason)
+
+
+def companions(job: Job, options: Training, families: dict[str, Tuned]) -> list[Candidate]:
+    """The best ALS and BIS. Where nothing was tuned, their own champions' settings or defaults."""
+    found, best = [], best_settings(families)
+    for name in (name for name in COMPANIONS if name in plan.families(options)):
+        if name in best:
+            found.append(Candidate(name, best[name], "The family's best.", families[name].test))
+        elif not families and (registry := job.registry.companion(name)):
+            champion = registry.champion()
+            found.append(unevaluated(champion.record if champion else None, name))
+    return found
+
+
+def _scored(settings: Model, fold: Fold) -> Evaluation:
+    return evaluate(
+        Workbench(fold.train).fit(settings, repeats=fold.repeats, store_users=False), fold.cases
+    )
+
+
+def _beside_popular(
+    candidate: Candidate, popular: Evaluation | None, test: Fold, metric: str
+) -> Candidate:
+    assert candidate.test is not None
+    popular = popular or _scored(FAMILIES[BASELINE].default, test)
+    return replace(candidate, against_popular=compare(candidate.test, popular, metric))
+
+
+def _sweep(job: Job, options: Training, data: Data, split: Split) -> Sweep:
+    ranges = dict(options.ranges or {})
+    same_split = [data.events.fingerprint, split.kind, options.seed, bool(options.repeats)]
+    conditions = [*same_split, options.metric, ranges, __version__]
+    name, resumed = studies.begin_sweep(job.home, options.name, conditions)
+    limit = "" if options.timeout is None else f", within {options.timeout:g} s"
+    action = "Resuming an interrupted sweep" if resumed else "Tuning on validation"
+    announce(f"{action}: up to {options.trials} trials a family{limit}")
+    job.run.log(tags={"sweep": name})
+    storage = str(studies.journal(job.home))
+    return Sweep(name, storage, options.trials, options.seed, options.metric, ranges, job.run)
