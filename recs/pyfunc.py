@@ -35,7 +35,9 @@ class Predictor:
     """Turns rows of `user` and/or `history` into rows of `items` and `scores`."""
 
     def __init__(self, model: "Recommender") -> None:
-        self._model = model
+        from recs.serving.shelf import Shelf
+
+        self._model, self._available = model, Shelf(model).allowed()
 
     def get_raw_model(self) -> "Recommender":
         return self._model
@@ -50,7 +52,7 @@ class Predictor:
         n = (params or {}).get("n", DEFAULT_N)
         lists = [
             self._model.recommend(
-                user=_given(row.get("user")), history=_history(row.get("history")), n=n
+                _given(row.get("user")), _history(row.get("history")), n, allow=self._available
             )
             for row in frame.to_dict("records")
         ]

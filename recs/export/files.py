@@ -86,7 +86,7 @@ def _is_csv_export(path: Path) -> bool:
     """A CSV has no place for a mark, but pandas and spreadsheets do not quote such a header."""
     with path.open("rb") as file:
         first = file.readline(200)
-    extras = ([], ["title"], ["reasons"], ["title", "reasons"])
+    extras: list[list[str]] = [[], ["title"], ["reasons"], ["title", "reasons"]]
     return any(first == _header(ALWAYS + extra) for extra in extras)
 
 

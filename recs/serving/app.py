@@ -18,6 +18,7 @@ from recs.serving.metrics import CONTENT_TYPE, Metrics
 
 Q = TypeVar("Q", bound=ListQuestion)
 
+LISTING: dict[int | str, Any] = {200: {"model": Answer, "description": "The list"}}
 LIGHT_BYTES = 16_384  # a longer body is parsed off the event loop
 
 
@@ -58,6 +59,8 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
             return await lane.run(kind.from_json, body)
         return kind.from_json(body)
 
+    @app.get("/recommend", responses=LISTING, openapi_extra=RecommendQuestion.as_parameters())
+    @app.post("/recommend", responses=LISTING, openapi_extra=RecommendQuestion.as_body())
     async def recommend(request: Request) -> Response:
         """The best items for a stored user, for a visit's history, or for both."""
         asked = await parsed(RecommendQuestion, request)
@@ -65,18 +68,12 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
             access.demand_token(request.scope, "explain: a stored user's reasons need the token")
         return Response(await lists.recommend(asked), media_type="application/json")
 
+    @app.get("/similar", responses=LISTING, openapi_extra=SimilarQuestion.as_parameters())
+    @app.post("/similar", responses=LISTING, openapi_extra=SimilarQuestion.as_body())
     async def similar(request: Request) -> Response:
         """The items most like one item."""
         asked = await parsed(SimilarQuestion, request)
         return Response(await lists.similar(asked), media_type="application/json")
-
-    listing: dict[Any, Any] = {200: {"model": Answer, "description": "The list"}}
-    for path, route, kind in [
-        ("/recommend", recommend, RecommendQuestion),
-        ("/similar", similar, SimilarQuestion),
-    ]:
-        app.post(path, responses=listing, openapi_extra=kind.as_body())(route)
-        app.get(path, responses=listing, openapi_extra=kind.as_parameters())(route)
 
     @app.get("/health")
     async def health(request: Request) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A catalog that changes while it is served, and is read only once it is whole."""
 
+import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -37,12 +38,12 @@ class CatalogSource:
         self._seen = self._tried = self._stamp()
         self._good: Catalog | None = None
         self._inode = self._seen.inode if self._seen else None
-        self._doubted: int | None = None
+        self._ended_a_line = False
+        self._doubted: int | None = None  # the size of the file that was last held back
 
     def read(self) -> Catalog:
         """The catalog as it stands."""
-        self._good = read_catalog(self._source, **self._options)
-        return self._good
+        return self._trusted(read_catalog(self._source, **self._options))
 
     def changed(self) -> Catalog | None:
         """The new catalog, once it has stood still from one call to the next. Raises if broken."""
@@ -56,16 +57,26 @@ class CatalogSource:
         if self._seen is None or self._stamp() != self._seen:
             return None  # it was written to while it was read
         in_place, self._inode = self._seen.inode == self._inode, self._seen.inode
-        # A CSV that stops at the end of a line still parses, and its lost rows would put items
-        # back on offer. A rename says that the writer has finished. So does the same size twice.
-        if in_place and len(catalog) != self._doubted and self._is_cut_short(catalog):
-            self._doubted = len(catalog)
+        # A CSV that stops early may still parse, and its lost rows would put items back on offer.
+        # A rename says that the writer has finished. So does the same size twice.
+        if in_place and self._seen.size != self._doubted and self._is_cut_short(catalog):
+            self._doubted = self._seen.size
             raise RecsError(
-                f"{self._file} looks half-written: it has shrunk to {len(catalog):,} items. "
+                f"{self._file} looks half-written: it stops after {len(catalog):,} items. "
                 "If it is complete, touch it. Writing it aside and renaming it avoids this."
             )
-        self._good, self._doubted = catalog, None
+        return self._trusted(catalog)
+
+    def _trusted(self, catalog: Catalog) -> Catalog:
+        self._good, self._ended_a_line, self._doubted = catalog, self._ends_a_line(), None
         return catalog
+
+    def _ends_a_line(self) -> bool:
+        if self._file is None:
+            return False
+        with self._file.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+            return file.read(1) == b"\n"
 
     def _stamp(self) -> Stamp | None:
         if self._file is None:
@@ -73,6 +84,8 @@ class CatalogSource:
         return stamp(self._file)
 
     def _is_cut_short(self, catalog: Catalog) -> bool:
+        if self._ended_a_line and not self._ends_a_line():
+            return True
         if self._good is None or len(catalog) >= len(self._good):
             return False
         last = self._good.table["item"][-1].as_py()

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
+from recs.data.ids import UNKNOWN
 from recs.errors import RecsError
+from recs.recommender import Recommender
 from recs.results import Recommendation
 from recs.serving.answers import answer
 from recs.serving.live import Served
@@ -54,7 +56,7 @@ class Lists:
         served = self._current()
         steps = asked.history_length()
         if asked.user is not None:
-            steps += served.model.history_length(asked.user)
+            steps += _stored_length(served.model, asked.user)
         reasons = asked.n * steps if asked.explain else 0
         # A stored history is not the caller's to shorten, so a list of the usual length passes.
         if reasons > MAX_REASONS and asked.n > 10:
@@ -108,3 +110,8 @@ class Lists:
             for entry in found
         ]
         return b'{"version":%b,"items":[%b]}' % (to_json(served.version), b",".join(pieces))
+
+
+def _stored_length(model: Recommender, user: str) -> int:
+    code, starts = model.users.code(user), model.histories.indptr
+    return 0 if code == UNKNOWN else starts.item(code + 1) - starts.item(code)

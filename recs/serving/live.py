@@ -14,7 +14,7 @@ from recs.errors import RecsError
 from recs.recommender import Recommender
 from recs.serving.catalog_source import CatalogSource, stamp
 from recs.serving.shelf import Shelf
-from recs.storage import load
+from recs.storage import MANIFEST, load
 
 Locate = Callable[[], tuple[str | None, Path]]  # the version to serve, if it has one, and where
 
@@ -65,7 +65,7 @@ class Live:
         self._locate, self._source = locate, source
         self._catalog = source.read() if source else None
         version, folder = locate()
-        self._wanted = version, folder, stamp(folder)
+        self._wanted = version, folder, stamp(folder / MANIFEST)
         self._served = Served.of(load(folder), version, self._catalog)
         self._retry_at = float("inf")
         self._asked_at: float | None = None
@@ -105,7 +105,7 @@ class Live:
         finally:
             self._asked_at = None
         self._report("registry", None)
-        wanted = version, folder, stamp(folder)
+        wanted = version, folder, stamp(folder / MANIFEST)
         if wanted == self._wanted and time.monotonic() < self._retry_at:
             return
         self._wanted, self._retry_at = wanted, float("inf")

@@ -48,6 +48,7 @@ Where = Annotated[
     dict[str, list[Value]],
     PlainValidator(_where, json_schema_input_type=dict[str, Value | list[Value]] | list[str]),
 ]
+URL_TYPES: dict[Any, str] = {int: "integer", bool: "boolean", bool | None: "boolean"}
 REPEATED = ("history", "exclude", "allow", "where")  # in a URL, once for each value
 
 
@@ -101,8 +102,8 @@ class Question(BaseModel):
         """The fields as OpenAPI's query parameters."""
         parameters = []
         for name, about in cls.model_fields.items():
-            kind = {int: "integer", bool: "boolean", bool | None: "boolean"}.get(about.annotation)
-            schema: dict[str, Any] = {"type": kind or "string"}
+            kind = URL_TYPES.get(about.annotation, "string")
+            schema: dict[str, Any] = {"type": kind}
             if name in REPEATED:
                 schema = {"type": "array", "items": schema}
             elif kind == "integer":

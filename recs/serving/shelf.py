@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recs.data.catalog import Catalog
-from recs.data.ids import UNKNOWN
 from recs.errors import RecsError
 
 if TYPE_CHECKING:
     from recs.recommender import Recommender
 
 Where = Mapping[str, Any]  # column -> one value, or a list of which any may match
-Condition = tuple[str, frozenset[str]]
+Conditions = frozenset[tuple[str, frozenset[str]]]
 
 CACHED_TITLES = 2**17
 CACHED_MASK_BYTES = 32 * 2**20
@@ -39,13 +38,12 @@ class Shelf:
         self._table = catalog.table
         self._rows = catalog.rows(model.items)
         self.has_titles = "title" in self._table.column_names
-        self._masks: dict[Condition, np.ndarray] = {}
+        self._masks: dict[Conditions, np.ndarray] = {}
         self.available = np.ones(len(model.items), bool)
         if "available" in self._table.column_names:
             self.available = ~self._per_item(pc.invert(self._table["available"]))
-        # Without a catalog on either side, no mask is needed. With one, the mask has the last word.
-        needed = model.catalog is not None or not self.available.all()
-        self._default = self.available if needed else None
+        self.available.flags.writeable = False
+        self._default = None if self.available.all() else self.available
 
     def allowed(
         self,
@@ -56,9 +54,7 @@ class Shelf:
         """The available items that match every column of `where` and pass both lists."""
         if not where and allow is None and exclude is None:
             return self._default
-        mask = self.available
-        for condition in _conditions(where or {}):
-            mask = mask & self._matching(condition)
+        mask = self._filtered(_conditions(where)) if where else self.available
         if allow is not None:
             mask = mask & self._among(allow)
         if exclude is not None:
@@ -67,7 +63,7 @@ class Shelf:
 
     def remembers(self, where: Where) -> bool:
         """Whether `allowed` can answer without a pass over the catalog."""
-        return all(condition in self._masks for condition in _conditions(where))
+        return _conditions(where) in self._masks
 
     def search(self, text: str, limit: int) -> list[str]:
         """Items with every word of `text` in their id or title. An exact id comes first."""
@@ -98,23 +94,25 @@ class Shelf:
         return menus
 
     def _among(self, items: Iterable[object]) -> np.ndarray:
-        codes = self._items.codes(items)
         mask = np.zeros(len(self._items), bool)
-        mask[codes[codes != UNKNOWN]] = True
+        mask[self._items.known(items)] = True
         return mask
 
-    def _matching(self, condition: Condition) -> np.ndarray:
-        mask = self._masks.get(condition)
+    def _filtered(self, conditions: Conditions) -> np.ndarray:
+        """The same read-only array each time, so that the model can remember it too."""
+        mask = self._masks.get(conditions)
         if mask is None:
-            name, values = condition
-            cells, rows = self._cells(name)
-            matched = np.zeros(self._table.num_rows, bool)
-            matched[rows[_as_mask(pc.is_in(cells, pa.array(list(values), cells.type)))]] = True
-            mask = self._per_item(pa.array(matched))
+            mask = self.available.copy()
+            for name, values in conditions:
+                cells, rows = self._cells(name)
+                matched = np.zeros(self._table.num_rows, bool)
+                matched[rows[_as_mask(pc.is_in(cells, pa.array(list(values), cells.type)))]] = True
+                mask &= self._per_item(pa.array(matched))
+            mask.flags.writeable = False
             # Small catalogs count as 32 KiB a mask, which also bounds the room that keys take.
             if len(self._masks) * max(mask.nbytes, 2**15) >= CACHED_MASK_BYTES:
                 self._masks.clear()
-            self._masks[condition] = mask
+            self._masks[conditions] = mask
         return mask
 
     def _cells(self, name: str) -> tuple[pa.ChunkedArray, np.ndarray]:
@@ -149,11 +147,11 @@ def parse_where(pairs: Iterable[str]) -> dict[str, list[str]]:
     return where
 
 
-def _conditions(where: Where) -> list[Condition]:
-    return [
+def _conditions(where: Where) -> Conditions:
+    return frozenset(
         (name, frozenset(map(_text, value if isinstance(value, list | tuple) else [value])))
         for name, value in where.items()
-    ]
+    )
 
 
 def _text(value: object) -> str:

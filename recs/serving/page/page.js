@@ -127,6 +127,9 @@ function offer(entry, rows, left, right) {
   const button = element("button", { className: "offer name", title }, label(entry));
   button.onclick = () => add(entry);
   const bars = element("ul", { className: "reasons" }, ...rows.map((row) => bar(row, left, right)));
+  if (entry.source === "fallback") {
+    bars.replaceChildren(element("li", { className: "id" }, "Popular now. The model has no evidence for it."));
+  }
   const line = element("li", {}, element("div", {}, button, facts), bars);
   line.dataset.item = entry.item;
   return line;
@@ -141,15 +144,9 @@ async function showList() {
   });
   if (!answer) return;
   const reasons = answer.items.map((entry) => summarized(entry.reasons));
-  // A fallback's score is on another scale than the model's, so each source has its own.
-  const extent = (source, sign) => {
-    const rows = reasons.filter((_, at) => answer.items[at].source === source).flat();
-    return Math.max(0, ...rows.map((row) => reach(row, sign)));
-  };
-  $("list").replaceChildren(
-    ...answer.items.map((entry, at) =>
-      offer(entry, reasons[at], extent(entry.source, -1), extent(entry.source, 1))),
-  );
+  const extent = (sign) => Math.max(0, ...reasons.flat().map((row) => reach(row, sign)));
+  const [left, right] = [extent(-1), extent(1)];
+  $("list").replaceChildren(...answer.items.map((entry, at) => offer(entry, reasons[at], left, right)));
   $("empty").hidden = answer.items.length > 0;
   showLegend(reasons.flat());
   await showHealth();
