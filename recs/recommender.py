@@ -1,5 +1,6 @@
 """A fitted model, as its users meet it: ids in, lists with reasons out."""
 
+import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -85,7 +86,8 @@ class Recommender:
         """The best `n` items for a stored user, a history, or the one followed by the other.
 
         `history` is oldest first, and an inner list is one basket. Unknown ids are no error.
-        `allow` is ids, or a boolean array over `items`. `repeats=None` means as trained.
+        `repeats=None` means as trained. `allow` is ids, or a boolean array over `items`; only such
+        a mask can bring back an item that the model's catalog marks as unavailable.
         """
         repeats = self.repeats if repeats is None else bool(repeats)
         query, barred = self._query(user, history), self._barred(allow, exclude)
@@ -168,26 +170,45 @@ class Recommender:
 
     def _barred(self, allow: Allowed, exclude: Iterable[Id] | None) -> np.ndarray:
         if allow is None:
-            barred = self._nothing_barred
+            barred = self._unavailable
         elif isinstance(allow, np.ndarray) and allow.dtype == bool:
-            if allow.shape != (len(self.items),):
-                raise RecsError(
-                    f"allow, as a mask, needs one entry for each of {len(self.items)} items."
-                )
-            barred = barred_slots(self.scorer, allow)
+            barred = self._masked(allow)
         else:
-            barred = barred_slots(
-                self.scorer, np.array(self.items.known(_listed("allow", allow)), int)
-            )
+            codes = np.array(self.items.known(_listed("allow", allow)), int)
+            barred = barred_slots(self.scorer, codes) | self._unavailable
         if exclude is not None:
             slots = self.scorer.slot[self.items.known(_listed("exclude", exclude))]
             barred = barred.copy()
             np.bitwise_or.at(barred, slots >> 4, (1 << (slots & 15)).astype(np.uint16))
         return barred
 
+    def _masked(self, mask: np.ndarray) -> np.ndarray:
+        """A mask's barred slots. A server sends one read-only mask many times, so that is kept."""
+        if mask.shape != (len(self.items),):
+            raise RecsError(
+                f"allow, as a mask, needs an entry for each of {len(self.items)} items."
+            )
+        if mask.flags.writeable or not mask.flags.owndata:
+            return barred_slots(self.scorer, mask)
+        if id(mask) not in self._by_mask:
+            self._by_mask[id(mask)] = barred_slots(self.scorer, mask)
+            weakref.finalize(mask, self._by_mask.pop, id(mask), None)
+        return self._by_mask[id(mask)]
+
     @cached_property
-    def _nothing_barred(self) -> np.ndarray:
-        return barred_slots(self.scorer)
+    def _by_mask(self) -> dict[int, np.ndarray]:
+        return {}
+
+    @cached_property
+    def _unavailable(self) -> np.ndarray:
+        """The slots of the items that the model's own catalog marks as unavailable."""
+        allowed = np.ones(len(self.items), np.bool_)
+        if self.catalog is not None and "available" in self.catalog.table.column_names:
+            rows = self.catalog.table.select(["item", "available"]).to_pydict().values()
+            allowed[
+                self.items.known(item for item, sold in zip(*rows, strict=True) if sold is False)
+            ] = False
+        return barred_slots(self.scorer, allowed)
 
     @cached_property
     def _without_trend(self) -> Scorer:

@@ -1,5 +1,6 @@
 """Compressed sparse rows, in a form that kernels take and that a saved model can map."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ class Rows(NamedTuple):
         """The same entries by column, with each column's in the order of their rows."""
         share = np.linspace(0, len(self.column), min(threads.thread_count(), 8) + 1)[1:-1]
         cuts = [0, *np.searchsorted(self.indptr, share).tolist(), len(self.indptr) - 1]
-        ranges = list(zip(cuts, cuts[1:], strict=False))
+        ranges = list(pairwise(cuts))
         counts = threads.run(
             lambda a, b: tally(self.column[self.indptr[a] : self.indptr[b]], columns), ranges
         )

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 import recs
 from recs.data.catalog import Catalog
-from recs.data.histories import Histories
+from recs.data.histories import ENTRY, Histories
 from recs.data.ids import Ids
 from recs.errors import RecsError
 from recs.models import from_dict
@@ -139,6 +139,7 @@ def _read(manifest: dict[str, Any], data: Path) -> Recommender:
             catalog = Catalog(pa.ipc.open_file(pa.memory_map(str(file))).read_all())
         else:
             values[file.stem] = np.load(file, mmap_mode="r", allow_pickle=False).view(np.ndarray)
+    values["histories.entries"] = values["histories.entries"].view(ENTRY)  # .npy forgets alignment
     return Recommender(
         settings=from_dict(manifest["settings"]),
         users=Ids(values["users.text"], values["users.offsets"]),

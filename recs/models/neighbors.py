@@ -83,7 +83,7 @@ class ItemKNN(_Neighborhood):
 
 @dataclass(frozen=True, kw_only=True)
 class BIS(_Neighborhood):
-    """Similarity from items met close together. From `gap_power` on, the defaults are the paper's."""
+    """Similarity from items met close together. The settings from `gap_power` on soften it."""
 
     max_gap: MaxGap = 10
     """ℓ: how many instants after j an item i may come."""
