@@ -35,9 +35,7 @@ class Predictor:
     """Turns rows of `user` and/or `history` into rows of `items` and `scores`."""
 
     def __init__(self, model: "Recommender") -> None:
-        from recs.serving.shelf import Shelf
-
-        self._model, self._available = model, Shelf(model).allowed()
+        self._model = model
 
     def get_raw_model(self) -> "Recommender":
         return self._model
@@ -51,9 +49,7 @@ class Predictor:
             raise RecsError("Give a column named `user` or `history`, or both. Check the spelling.")
         n = (params or {}).get("n", DEFAULT_N)
         lists = [
-            self._model.recommend(
-                _given(row.get("user")), _history(row.get("history")), n, allow=self._available
-            )
+            self._model.recommend(_given(row.get("user")), _history(row.get("history")), n)
             for row in frame.to_dict("records")
         ]
         return pd.DataFrame(

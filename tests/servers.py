@@ -25,7 +25,9 @@ class Server:
     log: Path
 
     def get(self, route, **query):
-        return httpx.get(self.url + route, params=query, timeout=PATIENCE, trust_env=False)
+        """On a new connection each time. Plain HTTP needs no certificates, which load slowly."""
+        url = self.url + route
+        return httpx.get(url, params=query, timeout=PATIENCE, trust_env=False, verify=False)
 
     def health(self):
         return self.get("/health").json()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from pydantic_core import to_json
+from orjson import dumps
 
 from recs.data.catalog import Catalog
 from recs.serving.shelf import Shelf, Where
@@ -61,7 +61,7 @@ class Rows:
             for start in range(0, whole.num_rows, FLAT_ROWS):
                 piece = whole.slice(start, FLAT_ROWS)
                 if self._explain:
-                    texts = [to_json(cell.as_py()) for cell in piece["reasons"]]
+                    texts = [dumps(cell.as_py()) for cell in piece["reasons"]]
                     column = pa.array(texts, pa.string())
                     piece = piece.set_column(piece.num_columns - 1, "reasons", column)
                 yield piece

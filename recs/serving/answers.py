@@ -28,20 +28,24 @@ def answer(
             "title": title(entry.item),
             "score": entry.score,
             "source": entry.source,
-            "reasons": [_reason(reason, title) for reason in entry.reasons],
+            "reasons": _reasons(entry.reasons, title) if entry.reasons else [],
         }
         for entry in recommendations
     ]
     return {"version": version, "items": items}
 
 
-def _reason(reason: "Reason", title: Titles) -> dict[str, Any]:
-    return {
-        "item": reason.item,
-        "title": None if reason.item is None else title(reason.item),
-        "contribution": reason.contribution,
-        "parts": reason.parts,
-    }
+def _reasons(reasons: Iterable["Reason"], title: Titles) -> list[dict[str, Any]]:
+    """An answer has hundreds of these, and `Reason.parts` would triple their cost."""
+    return [
+        {
+            "item": item,
+            "title": item and title(item),
+            "contribution": contribution,
+            "parts": {"taste": taste, "sequence": sequence, "repeat": repeat},
+        }
+        for item, contribution, taste, sequence, repeat in reasons
+    ]
 
 
 def _untitled(item: str) -> None:

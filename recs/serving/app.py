@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 
 from recs import __version__
 from recs.errors import RecsError
@@ -18,16 +19,11 @@ from recs.serving.metrics import CONTENT_TYPE, Metrics
 
 Q = TypeVar("Q", bound=ListQuestion)
 
-LISTING: dict[int | str, Any] = {200: {"model": Answer, "description": "The list"}}
 LIGHT_BYTES = 16_384  # a longer body is parsed off the event loop
 
 
 def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
-    """The app. `current` is called for each request, and must return at once.
-
-    Routes parse their own arguments, and only declare them to FastAPI for the OpenAPI page:
-    its injection of parameters and checking of answers would cost more than the ranking does.
-    """
+    """The app. `current` is called for each request, and must return at once."""
     app = FastAPI(
         title="recs",
         version=__version__,
@@ -59,8 +55,6 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
             return await lane.run(kind.from_json, body)
         return kind.from_json(body)
 
-    @app.get("/recommend", responses=LISTING, openapi_extra=RecommendQuestion.as_parameters())
-    @app.post("/recommend", responses=LISTING, openapi_extra=RecommendQuestion.as_body())
     async def recommend(request: Request) -> Response:
         """The best items for a stored user, for a visit's history, or for both."""
         asked = await parsed(RecommendQuestion, request)
@@ -68,12 +62,13 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
             access.demand_token(request.scope, "explain: a stored user's reasons need the token")
         return Response(await lists.recommend(asked), media_type="application/json")
 
-    @app.get("/similar", responses=LISTING, openapi_extra=SimilarQuestion.as_parameters())
-    @app.post("/similar", responses=LISTING, openapi_extra=SimilarQuestion.as_body())
     async def similar(request: Request) -> Response:
         """The items most like one item."""
         asked = await parsed(SimilarQuestion, request)
         return Response(await lists.similar(asked), media_type="application/json")
+
+    _add_list_route(app, "/recommend", recommend, RecommendQuestion)
+    _add_list_route(app, "/similar", similar, SimilarQuestion)
 
     @app.get("/health")
     async def health(request: Request) -> dict[str, Any]:
@@ -103,6 +98,28 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
     page.add_routes(app, current, access)
     _declare_token(app)
     return app
+
+
+class _DirectRoute(APIRoute):
+    """Hands the request straight to its function, which parses it and writes the JSON.
+
+    FastAPI's injection of parameters and checking of answers would cost as much as the ranking.
+    """
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
+
+
+def _add_list_route(app: FastAPI, path: str, answer: Callable[..., Any], kind: type[Q]) -> None:
+    for method, arguments in [("POST", kind.as_body()), ("GET", kind.as_parameters())]:
+        app.router.add_api_route(
+            path,
+            answer,
+            methods=[method],
+            responses={200: {"model": Answer, "description": "The list"}},
+            openapi_extra=arguments,
+            route_class_override=_DirectRoute,
+        )
 
 
 def _declare_token(app: FastAPI) -> None:

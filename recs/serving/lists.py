@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from pydantic_core import to_json
+from orjson import dumps
 from starlette.exceptions import HTTPException
 
 from recs.data.ids import UNKNOWN
@@ -98,18 +98,18 @@ class Lists:
         if work <= LIGHT_WORK and (not asked.where or served.shelf.remembers(asked.where)):
             found = find()
             self._metrics.count_items(found)
-            return to_json(answer(served.model, served.version, found, served.shelf))
+            return dumps(answer(served.model, served.version, found, served.shelf))
         return await self._lane.run(self._piecewise, served, find)
 
     def _piecewise(self, served: Served, find: Callable[[], list[Recommendation]]) -> bytes:
-        """The same JSON an item at a time, since one large `to_json` would keep the GIL."""
+        """The same JSON an item at a time, since one large `dumps` would keep the GIL."""
         found = find()
         self._metrics.count_items(found)
         pieces = [
-            to_json(answer(served.model, served.version, [entry], served.shelf)["items"][0])
+            dumps(answer(served.model, served.version, [entry], served.shelf)["items"][0])
             for entry in found
         ]
-        return b'{"version":%b,"items":[%b]}' % (to_json(served.version), b",".join(pieces))
+        return b'{"version":%b,"items":[%b]}' % (dumps(served.version), b",".join(pieces))
 
 
 def _stored_length(model: Recommender, user: str) -> int:

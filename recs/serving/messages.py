@@ -199,7 +199,7 @@ class Reason(BaseModel):
     item: str | None = Field(description="An item of the history, or null for the trend.")
     title: str | None
     contribution: float = Field(description="An item's contributions add up to its score.")
-    parts: dict[str, float] = Field(description="The contribution, split by kind.")
+    parts: dict[str, float] = Field(description="From taste, sequence and repeat; 0 for the trend.")
 
 
 class Item(BaseModel):

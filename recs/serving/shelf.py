@@ -43,17 +43,14 @@ class Shelf:
         if "available" in self._table.column_names:
             self.available = ~self._per_item(pc.invert(self._table["available"]))
         self.available.flags.writeable = False
-        self._default = None if self.available.all() else self.available
 
     def allowed(
         self,
         where: Where | None = None,
         allow: Iterable[object] | None = None,
         exclude: Iterable[object] | None = None,
-    ) -> np.ndarray | None:
+    ) -> np.ndarray:
         """The available items that match every column of `where` and pass both lists."""
-        if not where and allow is None and exclude is None:
-            return self._default
         mask = self._filtered(_conditions(where)) if where else self.available
         if allow is not None:
             mask = mask & self._among(allow)

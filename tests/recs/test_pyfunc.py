@@ -13,7 +13,7 @@ import pytest
 
 import flows  # noqa: F401  (turns MLflow's telemetry off)
 import recs
-from recs.pyfunc import SIGNATURE
+from recs.pyfunc import SIGNATURE, Predictor
 from tests.servers import PATIENCE, until
 
 
@@ -98,7 +98,7 @@ def test_a_number_means_its_text_and_a_csv_keeps_its_zeros(invoke, model):
 @pytest.mark.parametrize(
     ("row", "named"), [({"usr": "7"}, "Check the spelling"), ({"history": "a"}, "list of ids")]
 )
-def test_mistakes_are_refused(invoke, row, named):
-    response = invoke({"dataframe_records": [row]})
-    assert response.status_code == 400
-    assert named in response.text
+def test_mistakes_are_refused(invoke, model, row, named):
+    assert invoke({"dataframe_records": [row]}).status_code == 400
+    with pytest.raises(recs.RecsError, match=named):
+        Predictor(model).predict(pd.DataFrame([row]))

@@ -69,9 +69,10 @@ function summarized(reasons) {
     .map((reason) => ({
       text: reason.item === null ? "Popular now" : label(reason),
       total: reason.contribution,
-      parts: Object.keys(reason.parts).length
-        ? new Map(Object.entries(reason.parts))
-        : new Map([[reason.item === null ? "trend" : "", reason.contribution]]),
+      parts: new Map(
+        Object.entries(reason.item === null ? { trend: reason.contribution } : reason.parts)
+          .filter(([, value]) => value !== 0),
+      ),
     }))
     .sort((a, b) => Math.abs(b.total) - Math.abs(a.total));
   if (rows.length <= SHOWN_REASONS + 1) return rows;
@@ -110,11 +111,11 @@ function bar(row, left, right) {
 }
 
 function showLegend(rows) {
-  const parts = new Set(rows.flatMap((row) => [...row.parts.keys()]).filter(Boolean));
+  const parts = new Set(rows.flatMap((row) => [...row.parts.keys()]));
   const keys = [...parts].map((part) => {
     const swatch = element("i", {});
     swatch.dataset.part = part;
-    return element("span", {}, swatch, part in MEANINGS ? `${part}: ${MEANINGS[part]}` : part);
+    return element("span", {}, swatch, `${part}: ${MEANINGS[part]}`);
   });
   $("legend").replaceChildren(element("span", {}, "Bars add up to the score."), ...keys);
 }

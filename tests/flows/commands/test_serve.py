@@ -57,19 +57,14 @@ def crown(registry, version):
 
 def swap(registry, server, version):
     crown(registry, version)
-    until(lambda: (server.health()["version"], server.health()["status"]) == (version, "ok"))
-
-
-def library(model, **asked):
-    available = [item for item in model.items.to_arrow().to_pylist() if item != "P0002"]
-    return model.recommend(**asked, allow=available)
+    until(lambda: server.health().items() >= {"version": version, "status": "ok"}.items())
 
 
 @contextmanager
 def no_request_lost(server, models):
     """Every answer meanwhile must be exactly the list of the version that it names."""
     expected = {
-        version: answer(model, version, library(model, user=USER))
+        version: answer(model, version, model.recommend(user=USER))
         for version, model in models.items()
     }
     with under_load(server, f"/recommend?user={USER}") as responses:
@@ -90,9 +85,8 @@ def test_every_interface_gives_the_same_lists(registry, server, models, tmp_path
     swap(registry, server, "1")
     home = ["--home", str(registry.home.path)]
     pyfunc = mlflow.pyfunc.load_model(str(locate(registry.home, "recs")[1].parents[1]))
-    assert "P0002" in [entry.item for entry in models["1"].recommend(history=HISTORY)]
     for asked in [{"user": USER}, {"history": HISTORY}, {"user": USER, "history": HISTORY}]:
-        expected = library(models["1"], **asked, n=7)
+        expected = models["1"].recommend(**asked, n=7)
         by_http = server.get("/recommend", **asked, n=7).json()
         assert by_http == answer(models["1"], "1", expected)
 
@@ -106,9 +100,10 @@ def test_every_interface_gives_the_same_lists(registry, server, models, tmp_path
     assert main(["export", str(tmp_path / "lists.parquet"), "-n", "7", "--json", *home]) == 0
     exported = pd.read_parquet(tmp_path / "lists.parquet")
     assert json.loads(capsys.readouterr().out)["rows"] == len(exported)
+    assert "P0002" not in set(exported["item"])
     for user, rows in exported.groupby("user"):
         listed = list(rows[["item", "score", "source"]].itertuples(index=False, name=None))
-        assert listed == [entry[:3] for entry in library(models["1"], user=user, n=7)]
+        assert listed == [entry[:3] for entry in models["1"].recommend(user=user, n=7)]
 
 
 def test_swaps_cost_no_request_and_no_memory(registry, server, models):

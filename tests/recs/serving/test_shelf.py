@@ -1,6 +1,7 @@
 import pyarrow as pa
 import pytest
 
+import recs
 from recs.data.catalog import Catalog
 from recs.errors import RecsError
 from recs.serving.shelf import Shelf
@@ -76,3 +77,10 @@ def test_a_filtered_list_is_full_and_nothing_unavailable_is_offered(client_of, m
         filtered = client.get(route, params=asked | {"n": 5, "where": "aisle=1"}).json()["items"]
         assert filtered == aisle[:5]
         assert len(filtered) == 5
+
+
+def test_a_live_catalog_can_put_an_item_back_on_offer(client_of, shop):
+    own = recs.read_catalog(shop.catalog.assign(available=shop.catalog.index > 0))
+    model, url = recs.Popular().fit(shop.events, catalog=own), "/recommend?allow=P0001"
+    assert client_of(model).get(url).json()["items"] == []
+    assert len(client_of(model, recs.read_catalog(shop.catalog)).get(url).json()["items"]) == 1
