@@ -20,8 +20,8 @@ function element(tag, properties, ...children) {
 
 const label = (entry) => entry.title || entry.item;
 const name = (text) => element("span", { className: "name", title: text }, text);
-const rounded = (value) =>
-  value !== 0 && Math.abs(value) < 0.001 ? value.toExponential(0) : Number(value.toPrecision(3));
+let decimals = 3; // one precision for the whole list, set by its best score
+const rounded = (value) => value.toFixed(decimals).replace(/^-(?=[0.]+$)/, "").replace("-", "−");
 
 function say(id, text) {
   $(id).textContent = text;
@@ -65,16 +65,15 @@ async function showHealth() {
 
 // The largest reasons, and the rest as one, so that the bars still add up to the score.
 function summarized(reasons) {
-  const rows = reasons
-    .map((reason) => ({
-      text: reason.item === null ? "Popular now" : label(reason),
+  const rows = reasons.map((reason) => {
+    const isTrend = reason.item === null;
+    const parts = Object.entries(isTrend ? { trend: reason.contribution } : reason.parts);
+    return {
+      text: isTrend ? "Popular now" : label(reason),
       total: reason.contribution,
-      parts: new Map(
-        Object.entries(reason.item === null ? { trend: reason.contribution } : reason.parts)
-          .filter(([, value]) => value !== 0),
-      ),
-    }))
-    .sort((a, b) => Math.abs(b.total) - Math.abs(a.total));
+      parts: new Map(parts.filter(([, value]) => value !== 0)),
+    };
+  });
   if (rows.length <= SHOWN_REASONS + 1) return rows;
   const rest = rows.splice(SHOWN_REASONS);
   const others = { text: `${rest.length} others`, total: 0, parts: new Map() };
@@ -106,7 +105,7 @@ function bar(row, left, right) {
     piece.style.width = percent(Math.abs(value));
     track.append(piece);
   }
-  const amount = element("span", { className: "amount" }, `${rounded(row.total)}`);
+  const amount = element("span", { className: "amount" }, rounded(row.total));
   return element("li", { className: "reason" }, name(row.text), track, amount);
 }
 
@@ -117,19 +116,19 @@ function showLegend(rows) {
     swatch.dataset.part = part;
     return element("span", {}, swatch, `${part}: ${MEANINGS[part]}`);
   });
-  $("legend").replaceChildren(element("span", {}, "Bars add up to the score."), ...keys);
+  $("legend").replaceChildren(...keys);
 }
 
 function offer(entry, rows, left, right) {
   const facts = element("div", { className: "id" }, entry.title ? `${entry.item} · ` : "");
-  facts.append(`score ${rounded(entry.score)}`);
-  if (entry.source === "fallback") facts.append(element("span", { className: "badge" }, "fallback"));
+  const badge = element("span", { className: "badge" }, "fallback");
+  facts.append(entry.source === "fallback" ? badge : `score ${rounded(entry.score)}`);
   const title = `Add to the visit: ${label(entry)}`;
   const button = element("button", { className: "offer name", title }, label(entry));
   button.onclick = () => add(entry);
   const bars = element("ul", { className: "reasons" }, ...rows.map((row) => bar(row, left, right)));
   if (entry.source === "fallback") {
-    bars.replaceChildren(element("li", { className: "id" }, "Popular now. The model has no evidence for it."));
+    bars.replaceChildren(element("li", { className: "id" }, "Popular now. Nothing in the history points to it."));
   }
   const line = element("li", {}, element("div", {}, button, facts), bars);
   line.dataset.item = entry.item;
@@ -145,6 +144,8 @@ async function showList() {
   });
   if (!answer) return;
   const reasons = answer.items.map((entry) => summarized(entry.reasons));
+  const best = Math.abs(answer.items[0]?.score) || 1;
+  decimals = Math.min(8, Math.max(0, 2 - Math.floor(Math.log10(best))));
   const extent = (sign) => Math.max(0, ...reasons.flat().map((row) => reach(row, sign)));
   const [left, right] = [extent(-1), extent(1)];
   $("list").replaceChildren(...answer.items.map((entry, at) => offer(entry, reasons[at], left, right)));
