@@ -56,6 +56,8 @@ def show_result(result: Result, as_json: bool) -> None:
         show(f"Test: {result.metric} {score} (95% interval {_interval(test, result.metric)})")
     if result.companions:
         show(f"Also registered: {', '.join(result.companions)}")
+    if result.report:
+        show(f"Report: {result.report}")
 
 
 def show_next(options: Common, *commands: str) -> None:

@@ -26,6 +26,7 @@ class Home:
         self.prefect = self.path / "prefect"
         self.studies = self.path / "studies"
         self.downloads = self.path / "downloads"
+        self.simulated = self.path / "simulated"  # the demo's log and catalog
 
     def __repr__(self) -> str:
         return f"Home({str(self.path)!r})"
@@ -45,6 +46,11 @@ class Home:
     @property
     def is_embedded(self) -> bool:
         return self.tracking_file == self.database.resolve()
+
+    def report(self, name: str, version: str | None) -> Path:
+        """The report of a model's version, or with None, of its latest run that made none."""
+        file = f"version-{version}.html" if version else "unchanged.html"
+        return self.path / "reports" / name / file
 
     def create(self) -> "Home":
         """Make the folder if it is new: private, and ignored by git, since it holds histories."""

@@ -7,6 +7,7 @@ from flows.errors import Refused
 from flows.ingestion import can_compare, ingest, recalled, split_log
 from flows.job import exclusive_job
 from flows.options import Retraining, Training
+from flows.report.publishing import with_report
 from flows.result import Result
 from recs.errors import RecsError
 
@@ -37,7 +38,7 @@ def train_flow(options: Training) -> Result:
         result = release.concluded(
             job, options, data, split, families, candidate, registered, refusal
         )
-        return _unless_refused(result)
+        return _unless_refused(with_report(job, options, result))
 
 
 @flow(name="recs-retrain", flow_run_name="retrain {options.name}", persist_result=False)
@@ -52,7 +53,7 @@ def retrain_flow(options: Retraining) -> Result:
         data = ingest(options, champion)
         release.log_conditions(job, options, data)
         if data.fingerprint == champion.fingerprint:
-            return release.unchanged(job, options, data, champion)
+            return with_report(job, options, release.unchanged(job, options, data, champion))
         split = split_log(data, options)
         if can_compare(split):
             candidate = selection.score_champion(champion, split.test, options)
@@ -61,7 +62,7 @@ def retrain_flow(options: Retraining) -> Result:
         registered = release.register(job, options, data, candidate, [])
         refusal = release.pass_gate(options, data, candidate, registered)
         result = release.concluded(job, options, data, split, {}, candidate, registered, refusal)
-        return _unless_refused(result)
+        return _unless_refused(with_report(job, options, result))
 
 
 def _unless_refused(result: Result) -> Result:

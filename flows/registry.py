@@ -160,6 +160,7 @@ class Registry:
                 # Files first: after a kill in between, the next prune still finds the version.
                 if version.record:
                     self.delete_files(version.source)
+                self.home.report(self.name, version.number).unlink(missing_ok=True)
                 self.client.delete_model_version(self.name, version.number)
         return old
 

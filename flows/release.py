@@ -127,8 +127,7 @@ def _log(result: Result, settings: dict[str, Any]) -> None:
     for name in ("against_champion", "against_popular"):
         if difference := getattr(candidate, name):
             metrics |= prefixed(name, asdict(difference))
-    outcome = "promoted" if result.promoted else "refused" if result.refusal else "unchanged"
-    tags = {"gate": outcome, "winner": result.winner, "version": result.version}
+    tags = {"gate": result.outcome, "winner": result.winner, "version": result.version}
     tags |= {"decision": result.decision, "mlflow.note.content": result.decision}
     result.run.log(settings | {f"split.{k}": v for k, v in result.split.items()}, metrics, tags)
 

@@ -40,6 +40,7 @@ class Candidate:
     test: "Evaluation | None" = field(default=None, repr=False)  # None: not evaluated
     against_champion: "Difference | None" = None  # the challenger less the champion's settings
     against_popular: "Difference | None" = None  # these settings less popular
+    popular: "Evaluation | None" = field(default=None, repr=False)  # on the same cases
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ class Result:
     families: dict[str, Tuned] = field(default_factory=dict, repr=False)
     notes: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # by family
     companions: dict[str, str] = field(default_factory=dict)  # registered name -> version
+    report: Path | None = None  # the HTML file, unless it could not be written
+
+    @property
+    def outcome(self) -> str:
+        return "promoted" if self.promoted else "refused" if self.refusal else "unchanged"
 
     @property
     def winner(self) -> str:
@@ -91,6 +97,7 @@ class Result:
             "failed": {name: tuned.error for name, tuned in self.families.items() if tuned.error},
             "split": self.split,
             "run_id": self.run.id,
+            "report": self.report and str(self.report),
         }
 
 

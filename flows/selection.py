@@ -139,7 +139,8 @@ def _beside_popular(
 ) -> Candidate:
     assert candidate.test is not None
     popular = popular or _scored(FAMILIES[BASELINE].default, test)
-    return replace(candidate, against_popular=compare(candidate.test, popular, metric))
+    difference = compare(candidate.test, popular, metric)
+    return replace(candidate, against_popular=difference, popular=popular)
 
 
 def _sweep(job: Job, options: Training, data: Data, split: Split) -> Sweep:

@@ -1,0 +1,1 @@
+"""A run's report: one HTML file that loads nothing, and holds no user's id or history."""
