@@ -13,10 +13,10 @@ from recs.data import splits
 from recs.data.catalog import Catalog
 from recs.data.events import Events
 from recs.data.sql import SourceUnavailable, is_url
-from recs.data.summary import describe, summarize
+from recs.data.summary import MANY_REPEATS, describe, summarize
 
 RETRY_SECONDS = [2, 10, 30]
-WORTH_TELLING = ("Rows left out", "Repeats", "Catalog", "Note")
+WORTH_TELLING = ("Rows left out", "Catalog", "Note")
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,10 @@ def ingest(options: Retraining, champion: Record | None) -> Data:
     fault = gate.log_fault(log, champion.coverage) if champion else None
     if fault:
         announce(f"  The log looks broken, so this run will not be promoted: {fault}.")
-    for label, text in describe(summary := summarize(events, catalog)):
-        if (
-            label in WORTH_TELLING
-            and text != "none"
-            and not (label == "Repeats" and options.repeats)
-        ):
+    summary = summarize(events, catalog)
+    many_repeats = summary["repeat_share"] >= MANY_REPEATS and not options.repeats
+    for label, text in describe(summary):
+        if (label in WORTH_TELLING and text != "none") or (label == "Repeats" and many_repeats):
             announce(f"  {label}: {text}")
     fingerprint = _fingerprint(events, catalog, bool(options.repeats))
     return Data(events, catalog, summary, gate.coverage(log), fault, fingerprint)

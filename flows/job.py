@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from mlflow.exceptions import MlflowException
 from prefect.runtime import flow_run
 
 import recs
-from flows import packaging
+from flows import packaging, turns
 from flows.home import Home
 from flows.options import Retraining
 from flows.orchestration import mark_crashed
 from flows.record import Record
 from flows.registry import Registry
 from flows.store import explained, open_client
-from flows.tracking import FLOW_RUN, ROLE, Run
+from flows.tracking import FLOW_RUN, Run
 from recs.errors import RecsError
-
-_FLOW = "flow"
 
 
 @dataclass(frozen=True)
@@ -53,15 +52,17 @@ def exclusive_job(options: Retraining, command: str) -> Iterator[Job]:
             raise RecsError(
                 f"{name!r} is registered by the runs of {owner!r}. Train that, or change --name."
             )
-        tags = {ROLE: _FLOW, FLOW_RUN: str(flow_run.id), "recs.version": recs.__version__}
+        tags = {FLOW_RUN: str(flow_run.id), "recs.version": recs.__version__} | turns.presence(home)
         run = Run.start(home, name, f"{command} {datetime.now(UTC):%Y-%m-%d %H:%M}", tags)
         try:
-            _close_abandoned(registry, run)
-            yield Job(home, registry, run, str(flow_run.id), scratch)
+            with turns.turn(home, run):
+                _close_abandoned(registry, run)
+                yield Job(home, registry, run, str(flow_run.id), scratch)
             run.end()
         except BaseException as error:
             with suppress(Exception):  # the first error is the one to tell; the next run tidies up
-                _close_broken(registry, run, error)
+                status = "FAILED" if isinstance(error, Exception) else "KILLED"
+                _close(registry, run, status, str(error) or "Stopped.")
             raise
 
 
@@ -79,16 +80,14 @@ def _noting_flow_run(home: Home, name: str) -> Iterator[None]:
 
 
 def _close_abandoned(registry: Registry, run: Run) -> None:
-    """With the lock held, any other run that is marked as running has lost its process."""
-    for other in run.unfinished():
-        if other.data.tags[ROLE] == _FLOW:
-            packaging.discard_unregistered(registry, other.info.run_id)
-        replace(run, id=other.info.run_id).end("KILLED", "Its process was killed.")
+    for other in run.other_flows():
+        if not turns.is_alive(registry.home, other):
+            _close(
+                registry, replace(run, id=other.info.run_id), "KILLED", "Its process was killed."
+            )
 
 
-def _close_broken(registry: Registry, run: Run, error: BaseException) -> None:
-    status = "FAILED" if isinstance(error, Exception) else "KILLED"
-    packaging.discard_unregistered(registry, run.id)  # first, since it makes room on a full disk
-    for child in run.unfinished():
-        replace(run, id=child.info.run_id).end(status)
-    run.end(status, str(error) or "Stopped.")
+def _close(registry: Registry, run: Run, status: str, note: str) -> None:
+    with suppress(MlflowException):  # a server may not let its artifacts be deleted
+        packaging.discard_unregistered(registry, run.id)  # first: it makes room on a full disk
+    run.abort(status, note)

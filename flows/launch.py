@@ -1,6 +1,9 @@
 """Starting a flow, from Python or from a command."""
 
+import errno
 import glob
+import os
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
@@ -16,6 +19,9 @@ from flows.terminal import say
 
 if TYPE_CHECKING:
     from flows.result import Result
+
+MIN_FREE_BYTES = 20 * 2**20  # below this, the databases would fail before a model does
+FIRST_RUN = "Setting up the home. A first run also compiles the kernels, which can take a minute."
 
 
 def train(events: Any, *, catalog: Any = None, **options: Any) -> "Result":
@@ -43,7 +49,7 @@ def launch(options: Retraining, events: Any = None, catalog: Any = None) -> "Res
     ):
         options = replace(options, home=str(home.path), events=log_name, catalog=catalog_name)
         _check_early(options, home)
-        say("Starting. A first run also sets up the home and compiles kernels, for up to a minute.")
+        say("Starting Prefect and MLflow" if home.prefect.exists() else FIRST_RUN)
         with connected(home, lambda: _prepare(options, home)):
             from flows.pipeline import retrain_flow, train_flow
 
@@ -60,6 +66,8 @@ def _check_early(options: Retraining, home: Home) -> None:
         locate(home, options.name)
     _require_file(options.events, recs.read_events)
     _require_file(options.catalog, recs.read_catalog)
+    if shutil.disk_usage(home.create().path).free < MIN_FREE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(home.path))
 
 
 def _require_file(source: str | None, read: Callable[[str], object]) -> None:

@@ -21,7 +21,7 @@ SETTLE_SECONDS = 2
 
 def silence(home: Home) -> None:
     """Keep a command's Prefect in the home, and its logs off the terminal. Call before import."""
-    os.environ["PREFECT_HOME"] = str(home.create().prefect)
+    os.environ["PREFECT_HOME"] = str(home.prefect)
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
 
@@ -32,7 +32,8 @@ def connected(home: Home, prepare: Callable[[], object]) -> Iterator[None]:
     if _has_server():
         prepare()
         _require_answer()
-        yield
+        with _explained("Check the server at PREFECT_API_URL"):
+            yield
         return
 
     from flows.prefect_server import TemporaryServer
@@ -45,7 +46,8 @@ def connected(home: Home, prepare: Callable[[], object]) -> Iterator[None]:
         server.wait()
         with temporary_settings({PREFECT_API_URL: server.api_url, PREFECT_HOME: home.prefect}):
             try:
-                yield
+                with _explained(f"Check that the disk has room, and see {server.log}"):
+                    yield
             finally:
                 _settle(started)
     finally:
@@ -57,7 +59,7 @@ def step(name: str, **options: Any) -> Callable[[Any], Any]:
     from prefect import task
     from prefect.cache_policies import NO_CACHE
 
-    named = {"task_run_name": name} | options
+    named: dict[str, Any] = {"task_run_name": name} | options
     return task(name=name, cache_policy=NO_CACHE, persist_result=False, **named)
 
 
@@ -95,6 +97,17 @@ def _run_log() -> logging.Logger:
     return logger
 
 
+@contextmanager
+def _explained(mend: str) -> Iterator[None]:
+    import httpx
+
+    try:
+        yield
+    except httpx.HTTPError as error:
+        cause = redacted(str(error).partition("\n")[0]) or type(error).__name__
+        raise RecsError(f"Prefect's server failed: {cause}. {mend}.") from None
+
+
 def _has_ended(run: Any) -> bool:
     return run.state is not None and run.state.is_final()
 
@@ -129,7 +142,7 @@ def _settle(started: datetime) -> None:
 
     APILogWorker.drain_all(timeout=SETTLE_SECONDS)
     EventsWorker.drain_all(timeout=SETTLE_SECONDS)
-    recent = TaskRunFilter(start_time=TaskRunFilterStartTime(after_=started))
+    recent = TaskRunFilter(start_time=TaskRunFilterStartTime.model_validate({"after_": started}))
     deadline, seen = time.monotonic() + SETTLE_SECONDS, None
     with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
         while time.monotonic() < deadline:

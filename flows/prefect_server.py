@@ -34,8 +34,8 @@ class TemporaryServer:
 
     def __init__(self, home: Home) -> None:
         home.create().prefect.mkdir(mode=0o700, exist_ok=True)
-        self._log = home.prefect / "temporary-server.log"
-        with socket.create_server(("127.0.0.1", 0)) as listener, self._log.open("wb") as log:
+        self.log = home.prefect / "temporary-server.log"
+        with socket.create_server(("127.0.0.1", 0)) as listener, self.log.open("wb") as log:
             self.api_url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
             # -P keeps a `flows` folder in the working folder from hiding this package.
             self._process = subprocess.Popen(
@@ -56,10 +56,10 @@ class TemporaryServer:
             httpx.get(f"{self.api_url}/health", timeout=START_SECONDS, trust_env=False)
         except httpx.TransportError:
             self.stop()
-            cause = "".join(self._log.read_text(errors="replace").strip().splitlines()[-1:])
+            cause = "".join(self.log.read_text(errors="replace").strip().splitlines()[-1:])
             raise RecsError(
                 f"Prefect's server did not start: {cause or 'it gave no reason'}. "
-                f"Check that the disk has room, and see {self._log}."
+                f"Check that the disk has room, and see {self.log}."
             ) from None
 
     def stop(self) -> None:

@@ -16,6 +16,7 @@ MAX_TEXT = 4000
 ROLE = "recs.role"  # flow, family or trial
 FLOW_RUN = "prefect.flow_run_id"
 
+_ROOT = "recs.flow_run"
 _PARENT = "mlflow.parentRunId"
 _NOTE = "mlflow.note.content"
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
@@ -28,6 +29,7 @@ class Run:
     tracking_uri: str
     experiment_id: str
     id: str
+    root: str | None = None  # the flow's run, if this one is below it
 
     def __repr__(self) -> str:
         return f"Run({self.id})"  # the URI may hold a password
@@ -36,7 +38,7 @@ class Run:
     def start(cls, home: Home, experiment: str, name: str, tags: Mapping[str, str]) -> "Run":
         client = open_client(home)
         experiment_id = _experiment(client, home, experiment)
-        run = client.create_run(experiment_id, tags=dict(tags), run_name=name)
+        run = client.create_run(experiment_id, tags={ROLE: "flow", **tags}, run_name=name)
         return cls(home.tracking_uri, experiment_id, run.info.run_id)
 
     @property
@@ -45,8 +47,10 @@ class Run:
 
     def child(self, name: str, tags: Mapping[str, str], seconds_ago: float = 0) -> "Run":
         started = int((time.time() - seconds_ago) * 1000)
-        run = self.client.create_run(self.experiment_id, started, {_PARENT: self.id, **tags}, name)
-        return replace(self, id=run.info.run_id)
+        root = self.root or self.id
+        family = {_PARENT: self.id, _ROOT: root}
+        run = self.client.create_run(self.experiment_id, started, {**family, **tags}, name)
+        return replace(self, id=run.info.run_id, root=root)
 
     def log(
         self,
@@ -75,10 +79,20 @@ class Run:
             self.log(tags={_NOTE: note})
         self.client.set_terminated(self.id, status)
 
-    def unfinished(self) -> list[Any]:
-        """The other runs of this experiment that are marked as running."""
-        runs = self.client.search_runs([self.experiment_id], "attributes.status = 'RUNNING'")
-        return [run for run in runs if run.info.run_id != self.id and ROLE in run.data.tags]
+    def abort(self, status: str, note: str) -> None:
+        """End a flow's run, and whatever it left running below it."""
+        for run in self._running(f"tags.`{_ROOT}` = '{self.id}'"):
+            self.client.set_terminated(run.info.run_id, status)
+        self.end(status, note)
+
+    def other_flows(self) -> list[Any]:
+        """The other flows' runs on this model that are marked as running."""
+        runs = self._running(f"tags.`{ROLE}` = 'flow'")
+        return [run for run in runs if run.info.run_id != self.id]
+
+    def _running(self, condition: str) -> list[Any]:
+        wanted = f"attributes.status = 'RUNNING' AND {condition}"
+        return self.client.search_runs([self.experiment_id], wanted)
 
 
 def prefixed(prefix: str, metrics: Mapping[str, float] | None) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from typing import Any
 
 import recs
 from flows.declaration import option
@@ -40,8 +41,8 @@ def _fits(model: "recs.Recommender", user: str) -> bool:
     return 4 <= len(model.history(user)) <= 8
 
 
-def _simulated_files(home: Home) -> dict[str, str]:
-    shop, folder = recs.simulate_shop(), home.path / "simulated"
+def _simulated_files(home: Home) -> dict[str, Any]:
+    shop, folder = recs.simulate_shop(), home.simulated
     files = {}
     with home.lock("simulated"), home.scratch("simulated") as scratch:
         folder.mkdir(exist_ok=True)

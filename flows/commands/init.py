@@ -61,11 +61,12 @@ def run(options: Options) -> None:
 
 
 def _entries(options: Options, folder: Path) -> list[str]:
-    given, suggested = [], []
+    given: list[str] = []
+    suggested = []
     for entry in fields(Training):
-        value = getattr(options, entry.name, entry.default)
+        value: Any = getattr(options, entry.name, None)
         text = _comment(entry.metadata["help"])
-        if value != entry.default and entry.name != "json":
+        if getattr(options, entry.name, entry.default) != entry.default and entry.name != "json":
             if entry.metadata.get("path") and not is_url(value) and not Path(value).is_absolute():
                 value = os.path.relpath(Path(value).expanduser(), folder)
             line = f"{text}{entry.name} = {_toml(value)}\n"
