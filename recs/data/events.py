@@ -20,6 +20,7 @@ Ties = Literal["simultaneous", "file-order"]
 
 NANOSECONDS = 10**9
 DAY = 86_400
+GATHER_ROWS = 2**17
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,17 +57,13 @@ class Events:
             raise RecsError("The log has no events. Give it at least one row with a user and item.")
         users, user_code = _used(user_labels, user)
         items, item_code = _used(item_labels, item)
-        time = np.zeros(len(user), np.int64) if time is None else time
-        value = np.ones(len(user), np.float32) if value is None else value
-        indptr, item, time, value = _group_by_user(
-            len(users),
-            user_code,
-            item_code,
-            user.astype(np.int32, copy=False),
-            item.astype(np.int32, copy=False),
-            time.astype(np.int64, copy=False),
-            value.astype(np.float32, copy=False),
+        indptr, rows = _group_by_user(len(users), user_code, user.astype(np.int32, copy=False))
+        item = item_code[_gathered(item, rows)]
+        time = np.zeros(len(rows), np.int64) if time is None else _gathered(time, rows, np.int64)
+        value = (
+            np.ones(len(rows), np.float32) if value is None else _gathered(value, rows, np.float32)
         )
+        del rows
         position = np.empty(len(item), np.int32)
         strict = ties == "file-order"
         threads.run(
@@ -182,27 +179,33 @@ def _present(codes: np.ndarray, count: int) -> np.ndarray:
 
 @kernel
 def _group_by_user(
-    users: int,
-    user_code: np.ndarray,
-    item_code: np.ndarray,
-    user: np.ndarray,
-    item: np.ndarray,
-    time: np.ndarray,
-    value: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A counting sort, which keeps the order of each user's rows."""
-    indptr = np.zeros(users + 1, np.int64)
+    users: int, user_code: np.ndarray, user: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A counting sort of row numbers, which keeps the order of each user's rows."""
+    counts = np.zeros(len(user_code), np.int32)
     for label in user:
-        indptr[user_code[label] + 1] += 1
+        counts[label] += 1
+    indptr = np.zeros(users + 1, np.int64)
+    for label in np.flatnonzero(counts):
+        indptr[user_code[label] + 1] = counts[label]
     indptr = np.cumsum(indptr)
-    free = indptr[:-1].copy()
-    items, times, values = np.empty_like(item), np.empty_like(time), np.empty_like(value)
-    for row in range(len(user)):
-        code = user_code[user[row]]
-        at = free[code]
-        free[code] += 1
-        items[at], times[at], values[at] = item_code[item[row]], time[row], value[row]
-    return indptr, items, times, values
+    free = indptr[user_code].astype(np.int32)
+    rows = np.empty(len(user), np.int32)
+    for row, label in enumerate(user):
+        rows[free[label]] = row
+        free[label] += 1
+    return indptr, rows
+
+
+def _gathered(column: np.ndarray, rows: np.ndarray, kind: type = np.int32) -> np.ndarray:
+    """`column[rows]` on all threads: nearly every read misses the cache."""
+    column = column.astype(kind, copy=False)
+    found = np.empty(len(rows), column.dtype)
+    threads.run(
+        lambda start, stop: column.take(rows[start:stop], out=found[start:stop], mode="clip"),
+        [(start, start + GATHER_ROWS) for start in range(0, len(rows), GATHER_ROWS)],
+    )
+    return found
 
 
 @kernel

@@ -90,9 +90,9 @@ def connect(url: str) -> Iterator["Connection"]:
     if dropped or not (connected or _LASTING.search(cause) or url.startswith("sqlite")):
         raise SourceUnavailable(
             f"{redacted(url)} does not answer: {cause}. Check that the database is up."
-        )
+        ) from None
     mend = "the table or query" if connected else "the URL"
-    raise RecsError(f"{redacted(url)} refused: {cause}. Check {mend}.")
+    raise RecsError(f"{redacted(url)} refused: {cause}. Check {mend}.") from None
 
 
 def _expanded(url: str) -> str:

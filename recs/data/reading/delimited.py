@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from recs import threads
@@ -102,13 +103,11 @@ class _Reader:
                 return columns, 0
         found = [cells for _, cells in self._rows(block)]
         rows = [cells for cells in found if cells is not None]
-        columns = [[row[at] or None for row in rows] for at in wanted]
+        columns = [[row[at] for row in rows] for at in wanted]
         return [pa.chunked_array([cells], pa.string()) for cells in columns], len(found) - len(rows)
 
     def _parse_whole(self, block: str, wanted: list[int]) -> list[pa.ChunkedArray] | None:
         separator = self.dialect.separator
-        if self.header and max(self.header, key=len) in block and self._has_header(block):
-            return None
         if separator == " " and re.search(r"(?m)^ |  | $|\t", block):
             return None
         if len(separator.encode()) > 1:
@@ -116,23 +115,21 @@ class _Reader:
                 return None
             block, separator = block.replace(separator, _UNIT_SEPARATOR), _UNIT_SEPARATOR
         data, names = block.encode(), [str(at) for at in range(self.width)]
+        quoted = self.dialect.quoted and '"' in block
         table = csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            csv.ParseOptions(delimiter=separator, quote_char='"' if self.dialect.quoted else False),
+            csv.ParseOptions(delimiter=separator, quote_char='"' if quoted else False),
             csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(names, pa.string()),
                 include_columns=[names[at] for at in wanted],
-                null_values=[""],
-                strings_can_be_null=True,
             ),
         )
+        last = max(wanted)  # not the first, where a second file's byte-order mark would stand
+        if self.header and pc.index(table[names[last]], self.layout.typed[last]).as_py() >= 0:
+            return None
         return table.columns
-
-    def _has_header(self, block: str) -> bool:
-        between = rf'[" ]*(?:{re.escape(self.dialect.separator)}[" ]*)+'
-        return bool(re.search(between.join(map(re.escape, self.header)), block))
 
     def _rows(self, block: str) -> Iterator[tuple[int, list[str] | None]]:
         """The rows that Arrow would find, at the header's width. A repeated header is None."""

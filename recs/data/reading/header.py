@@ -17,11 +17,16 @@ _NUMBER_OR_DATE = re.compile(r"[-+]?\d[-+\d.,:/ TZ]*(UTC|[AP]M)?")
 class Layout:
     """How a grid of cells begins."""
 
-    columns: list[str]
+    typed: Sequence[str]  # the header's cells as they stand, or else the columns' numbers
     headed: bool
     known: int  # how many of the header's names are usual ones, or were given
     titles: int  # rows above the header, or above the data if there is none
     body: Sequence[Sequence[str]]  # the first rows of data
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns' names."""
+        return [cell.strip() for cell in self.typed]
 
     def sample(self, column: int) -> list[str]:
         """A column's first cells that are not empty."""
@@ -48,7 +53,7 @@ def find_layout(rows: Sequence[Sequence[str]], given: Sequence[str]) -> Layout:
     numbered = any(name.isdecimal() for name in given)
     if known[at] < 2 and (_is_data(rows[at:]) or (numbered and not known[at])):
         return Layout([str(number + 1) for number in range(width)], False, 0, at, rows[at:])
-    return Layout([cell.strip() for cell in rows[at]], True, known[at], at, rows[at + 1 :])
+    return Layout(rows[at], True, known[at], at, rows[at + 1 :])
 
 
 def _is_title(row: Sequence[str], width: int) -> bool:

@@ -14,7 +14,7 @@ from recs.errors import RecsError
 PIECE_ROWS = 2**18
 
 # Numbers stay text, so that a long id loses no digit.
-_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None).decode
+_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
 
 
 def json_table(file: TextFile) -> Table | None:

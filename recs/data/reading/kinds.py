@@ -1,6 +1,7 @@
 """Kinds of event: which of them show interest, and how many hits each is worth."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -74,7 +75,8 @@ def weigh_kinds(
 
 
 def _plain(kind: str) -> str:
-    return re.sub(r"(?<=\d)\.0$|(?!^-\d)[\W_]", "", kind.casefold()) or kind
+    folded = unicodedata.normalize("NFKC", kind).casefold()
+    return re.sub(r"(?<=\d)\.0$|(?!^-\d)[\W_]", "", folded) or kind
 
 
 def _group(kind: str) -> str | None:

@@ -31,11 +31,21 @@ def plain_number(text: pa.Array, decimal: str) -> pa.Array:
 def read_numbers(parts: list[Part], decimal: str | None, sign_only: bool = False) -> np.ndarray:
     """Each row's number, or NaN where it has none. With `sign_only`, 1,234 needs no settling."""
     texts = {at: _tidied(part) for at, part in enumerate(parts) if not _is_typed(part.values.type)}
-    if texts and decimal is None:
-        decimal = _find_decimal([parts[at] for at in texts], list(texts.values()), sign_only)
+    marks = {at: decimal or _shown_decimal(text) for at, text in texts.items()}
+    # Text files of one log share a locale, so the others settle one that shows no mark.
+    shown = {mark for at, mark in marks.items() if mark and parts[at].table.localized}
     found = []
     for at, part in enumerate(parts):
-        numbers = _parsed(part, texts[at], decimal or ".") if at in texts else _typed(part.values)
+        if at not in texts:
+            numbers = _typed(part.values)
+        elif mark := marks[at] or (
+            max(shown) if len(shown) == 1 and part.table.localized else None
+        ):
+            numbers = _parsed(part, texts[at], mark)
+        else:
+            if not sign_only:
+                _check_clear(part, texts[at])
+            numbers = _parsed(part, texts[at], ".")
         part.check(np.abs(numbers) > MAX_VALUE, "is too large", "Correct it, or remove the row")
         found.append(part.per_row(numbers.astype(np.float32)))
     return np.concatenate(found)
@@ -67,22 +77,23 @@ def _tidied(part: Part) -> pa.Array:
     return text
 
 
-def _find_decimal(parts: list[Part], texts: list[pa.Array], sign_only: bool) -> str:
-    text = pa.concat_arrays(texts)
+def _shown_decimal(text: pa.Array) -> str | None:
     point, comma = matches(text, number_pattern(".")), matches(text, number_pattern(","))
-    if (point != comma).any():
-        return "." if point.sum() >= comma.sum() else ","
-    has_whole = matches(text, r"[-+]?\d+").any()
-    for part, own in zip(parts, texts, strict=True):
-        unclear = matches(own, _UNCLEAR) & (not sign_only)
-        if not (part.table.localized and has_whole):
-            unclear &= marked(pc.match_substring(own, ","))
-        part.check(
-            unclear,
-            "may have a decimal mark or a thousands separator",
-            "Name the decimal mark with --decimal . or --decimal ,",
-        )
-    return "."
+    if (point == comma).all():
+        return None
+    return "." if point.sum() >= comma.sum() else ","
+
+
+def _check_clear(part: Part, text: pa.Array) -> None:
+    """1,250 could be either. So could 1.250 among whole numbers, if a person saved the file."""
+    unclear = matches(text, _UNCLEAR)
+    if not (part.table.localized and matches(text, r"[-+]?\d+").any()):
+        unclear = unclear & marked(pc.match_substring(text, ","))
+    part.check(
+        unclear,
+        "may have a decimal mark or a thousands separator",
+        "Name the decimal mark with --decimal . or --decimal ,",
+    )
 
 
 def _parsed(part: Part, text: pa.Array, decimal: str) -> np.ndarray:

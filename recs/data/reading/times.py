@@ -106,8 +106,12 @@ def _per_row(part: Part, values: Column) -> Part:
 
 def _cast(text: Column) -> Column | None:
     """Arrow's own parsers take uniform ISO 8601 and whole numbers, which is most logs."""
-    if marked(pc.ends_with(as_text(text[:1]), " UTC")).any():
-        text = pc.replace_substring(as_text(text), " UTC", "Z")
+    text = as_text(text) if text.type == pa.string_view() else text
+    lengths = pc.binary_length(text)
+    if pc.min(lengths).as_py() == 0:
+        text = pc.if_else(pc.equal(lengths, 0), None, text)
+    if marked(pc.ends_with(text[:SAMPLE_ROWS], " UTC")).any():
+        text = pc.replace_substring(text, " UTC", "Z")
     for kind in _QUICK_TYPES:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             text[:SAMPLE_ROWS].cast(kind)  # a cast that fails is slow, so try a few rows first

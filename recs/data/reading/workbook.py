@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -21,14 +22,18 @@ MAX_CELLS = 25 * 10**6  # from A1 to a sheet's last row and column: all are held
 PIECE_ROWS = 2**17
 _READ = 2**22
 
+# Cells such as #DIV/0!, by row and column. calamine reads them as empty.
+Errors = dict[tuple[int, int], str]
+
 _CELL = re.compile(rb""" r=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
+_ERROR = re.compile(rb""" r="([A-Z]+)(\d+)"[^>]* t="e"[^>]*>(?:<f.*?(?:</f>|/>))?<v>(#[^<]*)""")
 _SHARED = re.compile(rb"""t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d+)""")
 
 
 def workbook_table(path: Path, sheet: str | None, given: Sequence[str]) -> Table | None:
     """The named sheet, or else the only one that looks like data. None if all are empty."""
     try:
-        _check_size(path)
+        errors = _survey(path)
         with CalamineWorkbook.from_path(path) as book:
             if sheet and sheet not in book.sheet_names:
                 raise RecsError(
@@ -41,7 +46,7 @@ def workbook_table(path: Path, sheet: str | None, given: Sequence[str]) -> Table
                 names = _likely(book, names, given)
             if len(names) > 1:
                 raise RecsError(f"{path} has the sheets {listed(names)}. Choose one with --table.")
-            return _table(path, book.get_sheet_by_name(names[0]), given) if names else None
+            return _table(path, _sheet(book, names[0]), given, errors) if names else None
     except (zipfile.BadZipFile, zlib.error, EOFError, CalamineError) as error:
         raise RecsError(
             f"{path} is cut off, locked with a password, or not a workbook ({error}). "
@@ -49,8 +54,12 @@ def workbook_table(path: Path, sheet: str | None, given: Sequence[str]) -> Table
         ) from None
 
 
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _likely(book: CalamineWorkbook, names: list[str], given: Sequence[str]) -> list[str]:
-    layouts = {name: _layout(book.get_sheet_by_name(name), given) for name in names}
+    layouts = {name: _layout(_sheet(book, name), given) for name in names}
     known = {name: layout.known for name, layout in layouts.items() if layout}
     return [name for name in known if known[name] > 1] or list(known)
 
@@ -68,14 +77,18 @@ def _layout(sheet: CalamineSheet, given: Sequence[str]) -> Layout | None:
     return find_layout(rows, given) if rows else None
 
 
-def _table(path: Path, sheet: CalamineSheet, given: Sequence[str]) -> Table | None:
+def _table(path: Path, sheet: CalamineSheet, given: Sequence[str], errors: Errors) -> Table | None:
     if (layout := _layout(sheet, given)) is None:
         return None
     start = layout.titles + layout.headed
+    left = sheet.start[1] + 1 if sheet.start else 1
+
+    def text(number: int, row: list[Any], at: int) -> str | None:
+        return cell_text(row[at]) or errors.get((number, left + at))
 
     def pieces(wanted: list[int]) -> Iterator[list[Column]]:
         body = islice(_rows(sheet), start, None)
-        rows = ([cell_text(row[at]) or None for at in wanted] for _, row in body)
+        rows = ([text(number, row, at) for at in wanted] for number, row in body)
         while piece := list(islice(rows, PIECE_ROWS)):
             yield [pa.array(cells, pa.string()) for cells in zip(*piece, strict=True)]
 
@@ -95,8 +108,9 @@ def _table(path: Path, sheet: CalamineSheet, given: Sequence[str]) -> Table | No
     )
 
 
-def _check_size(path: Path) -> None:
-    """A sheet is unpacked whole, so a small file could fill the memory. Measure it first."""
+def _survey(path: Path) -> Errors:
+    """Refuse a workbook that would fill the memory, and find the cells that hold errors."""
+    errors: Errors = {}
 
     def check(size: int, limit: int, unit: str) -> None:
         if size > limit:
@@ -110,8 +124,9 @@ def _check_size(path: Path) -> None:
         lengths: list[int] = []  # of the shared strings, which are copied into each cell
         for name in sorted(archive.namelist(), key=lambda name: "sharedStrings" not in name):
             if "sharedStrings" in name:
-                ends = [end.end() for end in re.finditer(rb"si>|si/>", archive.read(name))]
-                lengths = [end - start for start, end in zip(ends[::2], ends[1::2], strict=False)]
+                strings = archive.read(name)
+                starts = [at.start() for at in re.finditer(rb"<(?:\w+:)?si\b", strings)]
+                lengths = np.diff([*starts, len(strings)]).tolist()
                 continue
             rows = columns = 0
             with archive.open(name) as member:
@@ -126,6 +141,9 @@ def _check_size(path: Path) -> None:
                     size += sum(lengths[at] for at in used if at < len(lengths))
                     check(rows * columns, MAX_CELLS, "cells")
                     check(size, MAX_UNPACKED, "bytes")
+                    for letter, number, error in _ERROR.findall(block) if b't="e"' in block else []:
+                        errors[int(number), _column_number(letter)] = error.decode(errors="replace")
+    return errors
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,0 +1,2 @@
+from tests.logs import write  # noqa: F401
+from tests.postgres import postgres  # noqa: F401
