@@ -36,13 +36,15 @@ def answer(
 
 
 def _reasons(reasons: Iterable["Reason"], title: Titles) -> list[dict[str, Any]]:
-    """An answer has hundreds of these, and `Reason.parts` would triple their cost."""
+    """An answer has hundreds of these, and a call for each would triple their cost."""
     return [
         {
             "item": item,
             "title": item and title(item),
             "contribution": contribution,
-            "parts": {"taste": taste, "sequence": sequence, "repeat": repeat},
+            "taste": taste,
+            "sequence": sequence,
+            "repeat": repeat,
         }
         for item, contribution, taste, sequence, repeat in reasons
     ]

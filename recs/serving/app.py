@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
-from fastapi.routing import APIRoute
 
 from recs import __version__
 from recs.errors import RecsError
@@ -36,11 +34,6 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
     )
     metrics, lane = Metrics(current), Lane()
     lists = Lists(current, metrics, lane)
-    app.add_middleware(Gate, access=access, metrics=metrics)
-
-    @app.exception_handler(RecsError)
-    async def refuse(request: Request, error: RecsError) -> Response:
-        return JSONResponse({"detail": str(error)}, 422)
 
     async def parsed(kind: type[Q], request: Request) -> Q:
         query = request.scope["query_string"]
@@ -69,6 +62,8 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
 
     _add_list_route(app, "/recommend", recommend, RecommendQuestion)
     _add_list_route(app, "/similar", similar, SimilarQuestion)
+    direct = {"/recommend": recommend, "/similar": similar}
+    app.add_middleware(Gate, access=access, metrics=metrics, direct=direct)
 
     @app.get("/health")
     async def health(request: Request) -> dict[str, Any]:
@@ -100,25 +95,15 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
     return app
 
 
-class _DirectRoute(APIRoute):
-    """Hands the request straight to its function, which parses it and writes the JSON.
-
-    FastAPI's injection of parameters and checking of answers would cost as much as the ranking.
-    """
-
-    def get_route_handler(self) -> Callable[..., Any]:
-        return self.endpoint
-
-
 def _add_list_route(app: FastAPI, path: str, answer: Callable[..., Any], kind: type[Q]) -> None:
+    """Describe a route that parses its own arguments and writes its own JSON."""
     for method, arguments in [("POST", kind.as_body()), ("GET", kind.as_parameters())]:
-        app.router.add_api_route(
+        app.add_api_route(
             path,
             answer,
             methods=[method],
             responses={200: {"model": Answer, "description": "The list"}},
             openapi_extra=arguments,
-            route_class_override=_DirectRoute,
         )
 
 

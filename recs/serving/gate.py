@@ -1,15 +1,19 @@
 """What every request passes through: the guards, the body's limit, and the count."""
 
 import time
+from collections.abc import Awaitable, Callable, Mapping
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from recs.errors import RecsError
 from recs.serving.access import Access
 from recs.serving.messages import MAX_BODY
 from recs.serving.metrics import Metrics
+
+Route = Callable[[Request], Awaitable[Response]]
 
 COUNTED_ROUTES = {"/recommend", "/similar", "/health", "/metrics"}
 HEADERS = [
@@ -19,10 +23,16 @@ HEADERS = [
 
 
 class Gate:
-    """Plain ASGI middleware, which costs microseconds."""
+    """Plain ASGI middleware, which costs microseconds.
 
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
-        self._app, self._access, self._metrics = app, access, metrics
+    It calls the `direct` routes itself: FastAPI's routing and injection of parameters would cost
+    as much as the ranking does.
+    """
+
+    def __init__(
+        self, app: ASGIApp, access: Access, metrics: Metrics, direct: Mapping[str, Route]
+    ) -> None:
+        self._app, self._access, self._metrics, self._direct = app, access, metrics, direct
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -39,7 +49,12 @@ class Gate:
 
         try:
             self._access.admit(scope)
-            await self._app(scope, receive, watched)
+            app = self._app
+            if scope["path"] in self._direct and scope["method"] in ("GET", "POST"):
+                app = await self._direct[scope["path"]](Request(scope, receive))
+            await app(scope, receive, watched)
+        except RecsError as error:
+            await JSONResponse({"detail": str(error)}, 422)(scope, receive, watched)
         except HTTPException as error:
             refusal = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
             await refusal(scope, receive, watched)

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 # Handing a request to a thread costs about as much as a usual one does. So the event loop does
 # the work itself, up to about two milliseconds of it, counted here in ids and reasons handled.
-LIGHT_WORK = 1_000
+LIGHT_WORK = 2_000
 WORK_PER_STEP = 4  # a history item's neighbours cost more than an id's look-up
 THREADS = 4
 MAX_WAITING = 256

@@ -40,7 +40,6 @@ class Served:
         """Make `model` ready to answer. Without a version, it is named after when it was fitted."""
         model.warm()
         shelf = Shelf(model, catalog)
-        shelf.title("")  # loads the kernel that finds a title
         fitted = datetime.fromtimestamp(model.trained.fitted_at, UTC)
         return cls(version or f"saved-{fitted:%Y%m%dT%H%M%SZ}", model, shelf)
 

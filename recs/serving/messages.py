@@ -199,7 +199,9 @@ class Reason(BaseModel):
     item: str | None = Field(description="An item of the history, or null for the trend.")
     title: str | None
     contribution: float = Field(description="An item's contributions add up to its score.")
-    parts: dict[str, float] = Field(description="From taste, sequence and repeat; 0 for the trend.")
+    taste: float = Field(description="The part from items that the same people like.")
+    sequence: float = Field(description="The part from what tends to follow this item.")
+    repeat: float = Field(description="The part from having had the offered item before.")
 
 
 class Item(BaseModel):

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # prometheus_client reads it when it is imported
 SWITCH_SECONDS = 0.0002  # how long a heavy request may keep the GIL; Python's default is 5 ms
+YOUNG_OBJECTS = 500_000  # reasons die with their answer, so collecting among them is a waste
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -116,6 +117,7 @@ def _app(plan: Plan, access: Access, loaded: "Live | None" = None) -> "FastAPI":
     app.router.lifespan_context = following
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # a full collection would otherwise walk every imported module, for 100 ms
+    gc.set_threshold(YOUNG_OBJECTS)
     return app
 
 

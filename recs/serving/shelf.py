@@ -1,7 +1,7 @@
 """A catalog laid over a model's items: what may be offered, and under which title."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recs.data.catalog import Catalog
+from recs.data.ids import UNKNOWN
 from recs.errors import RecsError
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 Where = Mapping[str, Any]  # column -> one value, or a list of which any may match
 Conditions = frozenset[tuple[str, frozenset[str]]]
 
-CACHED_TITLES = 2**17
 CACHED_MASK_BYTES = 32 * 2**20
 MAX_CHOICES = 100  # a column with more values than this is no menu
 
@@ -33,12 +33,12 @@ class Shelf:
             catalog = model.catalog
         if catalog is None:
             catalog = Catalog(pa.table({"item": pa.array([], pa.string())}))
-        self.title = lru_cache(CACHED_TITLES)(catalog.title)
         self._items = model.items
         self._table = catalog.table
         self._rows = catalog.rows(model.items)
         self.has_titles = "title" in self._table.column_names
         self._masks: dict[Conditions, np.ndarray] = {}
+        self.title = self._titles().get  # an answer with reasons asks for hundreds
         self.available = np.ones(len(model.items), bool)
         if "available" in self._table.column_names:
             self.available = ~self._per_item(pc.invert(self._table["available"]))
@@ -89,6 +89,12 @@ class Shelf:
             if 1 < len(values) <= MAX_CHOICES:
                 menus[name] = sorted(values.to_pylist())
         return menus
+
+    def _titles(self) -> dict[str, str | None]:
+        if not self.has_titles:
+            return {}
+        titles = self._table["title"].take(pa.array(self._rows, mask=self._rows == UNKNOWN))
+        return dict(zip(self._items.index, titles.to_pylist(), strict=True))
 
     def _among(self, items: Iterable[object]) -> np.ndarray:
         mask = np.zeros(len(self._items), bool)

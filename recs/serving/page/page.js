@@ -67,10 +67,11 @@ async function showHealth() {
 function summarized(reasons) {
   const rows = reasons.map((reason) => {
     const isTrend = reason.item === null;
-    const parts = Object.entries(isTrend ? { trend: reason.contribution } : reason.parts);
+    const { contribution, taste, sequence, repeat } = reason;
+    const parts = Object.entries(isTrend ? { trend: contribution } : { taste, sequence, repeat });
     return {
       text: isTrend ? "Popular now" : label(reason),
-      total: reason.contribution,
+      total: contribution,
       parts: new Map(parts.filter(([, value]) => value !== 0)),
     };
   });

@@ -111,6 +111,7 @@ def test_a_malformed_body_is_refused_by_name(client, body, named):
         ("/recommend?user=%ff", "UTF-8"),
         ("/recommend?where=category", "column=value"),
         ("/similar", "item"),
+        ("/items?n=0", "n:"),
     ],
 )
 def test_a_malformed_query_is_refused_by_name(client, url, named):

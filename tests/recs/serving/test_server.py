@@ -67,17 +67,21 @@ def test_the_manuals_examples_work_and_sigterm_lets_a_request_finish(folder):
         assert server.log.read_text() == ""
 
 
-def test_workers_share_the_model_and_their_metrics_add_up(folder, model):
+def test_workers_share_the_model_follow_the_catalog_and_add_up_their_metrics(folder, model, shop):
     def mapping_the_model():
         children = psutil.Process(server.process.pid).children()
         return [c for c in children if any(str(folder) in m.path for m in c.memory_maps())]
 
-    with serving(folder, "--model", "model", "--workers", 2) as server:
+    catalog = folder / "catalog.csv"
+    shop.catalog.to_csv(catalog, index=False)
+    with serving(folder, "--model", "model", "--catalog", catalog, "--workers", 2) as server:
         until(lambda: len(mapping_the_model()) == 2)
         workers = mapping_the_model()
+        shop.catalog.assign(available=shop.catalog.index < 20).to_csv(catalog, index=False)
         for resting in workers:  # so that the other one must answer
             resting.suspend()
             try:
+                until(lambda: server.health()["available_items"] == 20)
                 for _ in range(5):
                     assert server.get("/recommend", user=model.users[0], n=2).status_code == 200
                 text = server.get("/metrics").text
