@@ -10,9 +10,11 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from flows.report.standings import BASELINE, Breakdown, Standing
+from recs.data.splits import MIN_CASES
 
 ACCENT, INK, SOFT, MUTED, LINE = "#2f5fd0", "#1b2130", "#5f6878", "#aab2c0", "#e8ebf0"
 _RIVALS = ("#e5a04c", "#5dbba9", "#b08ce0")
@@ -28,6 +30,10 @@ _STYLE = {
     "axes.labelcolor": SOFT,
     "axes.formatter.useoffset": False,
     "grid.color": LINE,
+    "legend.frameon": False,
+    "legend.handlelength": 0.8,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
     **{f"axes.spines.{side}": False for side in ("left", "top", "right")},
     **{f"{axis}tick.major.size": 0 for axis in "xy"},
     **{f"{axis}tick.major.pad": 6 for axis in "xy"},
@@ -63,15 +69,17 @@ def groups(found: Breakdown, label: str) -> str:
     """Bars for a few models in each group. Under a group's name stands its number of users."""
     axes = _axes(470, 280, bottom=46, top=32)
     places, width = np.arange(len(found.cases)), 0.8 / len(found.charted)
-    rivals = iter(_RIVALS)
+    rivals, keys = iter(_RIVALS), []
     for at, row in enumerate(found.charted):
         color = ACCENT if row.chosen else MUTED if row.name == BASELINE else next(rivals)
         shifted = places - 0.4 + (at + 0.5) * width
-        axes.bar(shifted, found.scores[row.name], 0.9 * width, color=color, label=row.family)
+        shades = [(color, 0.35 if cases < MIN_CASES else 1) for cases in found.cases.values()]
+        axes.bar(shifted, found.scores[row.name], 0.9 * width, color=shades)
+        keys.append(Patch(color=color, label=row.name))
     axes.set_xticks(places, [f"{name}\n({cases:,})" for name, cases in found.cases.items()])
     spare = max(3 - len(places), 0) / 2
     axes.set(ylim=(0, None), xlim=(-0.5 - spare, len(places) - 0.5 + spare), ylabel=label)
-    axes.legend(loc=(0, 1.03), ncols=4, frameon=False, handlelength=0.8, columnspacing=1.2)
+    axes.legend(handles=keys, loc=(0, 1.03), ncols=len(keys))
     return _uri(axes)
 
 
@@ -82,8 +90,8 @@ def progress(scores: Mapping[int, float]) -> str:
     axes.step(trials, np.maximum.accumulate(values), where="post", color=ACCENT, linewidth=2)
     axes.plot(trials, values, "o", color=MUTED, markersize=5)
     axes.plot(trials[values.argmax()], values.max(), "o", color=ACCENT, markersize=8)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.yaxis.set_major_locator(MaxNLocator(3))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     # A flat sweep must look flat, so the axis spans at least a fifth of the best score.
     span = max(np.ptp(values), values.max() / 5) or 1
     axes.set_ylim(max(values.max() - 1.1 * span, -0.05 * span), values.max() + 0.1 * span)

@@ -1,5 +1,6 @@
 """Lists with reasons, for histories that are made up from items that many users have."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +11,13 @@ from recs.results import Reason, Recommendation
 MIN_USERS = 5  # an item with fewer could give away what one of them did, so it is never named
 LISTED = 4
 _SEARCHED = 50
+_NEGLIGIBLE = 0.001  # of a score
 
 
 @dataclass(frozen=True)
 class Entry:
     rank: int
     recommendation: Recommendation
-    terms: dict[str, float]  # the score, by term
     reasons: list[tuple[Reason, str]]  # each with its largest term
 
 
@@ -25,6 +26,11 @@ class Example:
     title: str
     history: list[str]
     entries: list[Entry]
+
+    @property
+    def decimals(self) -> int:
+        """Enough for three digits of the list's top score."""
+        return max(2 - math.floor(math.log10(abs(self.entries[0].recommendation.score) or 1)), 0)
 
 
 def examples(model: Recommender) -> list[Example]:
@@ -38,10 +44,11 @@ def examples(model: Recommender) -> list[Example]:
         return bool(users[model.items.code(entry.item)] >= MIN_USERS)
 
     top, known, niche = (model.items[common[len(common) * at // 100]] for at in (0, 5, 30))
-    related = [entry.item for entry in model.similar(known, _SEARCHED) if is_common(entry)]
+    similar = (entry for entry in model.similar(known, _SEARCHED) if entry.source == "model")
+    related = [entry.item for entry in similar if is_common(entry) and entry.item != top]
     histories = {
         "After the most popular item": [top],
-        "After a few related items": [known, *related[:2]],
+        "After a few related items" if related else "After another item": [known, *related[:2]],
         "After a change of interest": list(dict.fromkeys([top, niche])),
         "A new visitor": [],
     }
@@ -55,11 +62,10 @@ def examples(model: Recommender) -> list[Example]:
 
 
 def _entry(rank: int, recommendation: Recommendation) -> Entry:
-    terms: dict[str, float] = {}
-    reasons = []
-    for reason in (reason for reason in recommendation.reasons if reason.contribution):
-        parts = reason.parts or {"trend": reason.contribution}
-        reasons.append((reason, max(parts, key=lambda term: abs(parts[term]))))
-        for term, value in parts.items():
-            terms[term] = terms.get(term, 0) + value
-    return Entry(rank, recommendation, terms, reasons)
+    least = _NEGLIGIBLE * abs(recommendation.score)
+    reasons = [reason for reason in recommendation.reasons if abs(reason.contribution) > least]
+    return Entry(rank, recommendation, [(reason, _main_term(reason)) for reason in reasons])
+
+
+def _main_term(reason: Reason) -> str:
+    return max(reason.parts, key=lambda term: abs(reason.parts[term]), default="trend")

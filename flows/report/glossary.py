@@ -5,8 +5,8 @@ from recs.evaluation.metrics import PER_CASE
 FAMILIES = {
     "popular": "What most users have, for everyone alike",
     "trending": "What most users have had lately",
-    "ji": "Items with users in common (Jaccard)",
-    "cs": "Items with users in common (cosine)",
+    "ji": "Items with users in common, by Jaccard",
+    "cs": "Items with users in common, by cosine",
     "ji-uwin": "As ji, from the user's latest items",
     "ji-win": "As ji, from the log's latest part",
     "ji-exp": "As ji, with older events fading",
@@ -23,10 +23,10 @@ SPLITS = {
 }
 
 TERMS = {
-    "taste": "liked by the same people",
-    "sequence": "often chosen with it or after it",
-    "repeat": "chosen again",
-    "trend": "popular",
+    "taste": "taste (liked by the same people)",
+    "sequence": "sequence (often chosen with it or after it)",
+    "repeat": "repeat (chosen again)",
+    "trend": "trend (chosen by many)",
 }
 
 _METRICS = {

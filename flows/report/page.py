@@ -52,7 +52,7 @@ def _template() -> Any:
         "figure": figure,
         "score": "{:.4f}".format,
         "share": "{:.1%}".format,
-        "signed": lambda value, form=".4f": f"{value:+{form}}".replace("-", "−"),
+        "signed": _signed,
     }
     environment.globals |= {
         "charts": charts,
@@ -62,3 +62,7 @@ def _template() -> Any:
         "MIN_USERS": examples.MIN_USERS,
     }
     return environment.get_template("report.html")
+
+
+def _signed(value: float, decimals: int = 4) -> str:
+    return f"{value:+.{decimals}f}".replace("-", "−")

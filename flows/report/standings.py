@@ -52,7 +52,7 @@ def standings(result: Result) -> list[Standing]:
         and (best := result.families[name].best)
         and best.settings != candidate.settings
     ):
-        name += " (champion's settings)"
+        name += " (champion's)"
     own = rows.get(name) or standing(candidate.family, candidate.test)
     rows[name] = replace(own, name=name, chosen=True)
     if BASELINE not in rows and candidate.popular:

@@ -56,7 +56,7 @@ def effect(setting: str, values: list[Any], scores: list[float]) -> Effect | Non
     gap = float(np.ptp(means))
     chance = np.mean(np.ptp(shuffled @ weights, axis=1) >= gap - 1e-12)
     best = sorted({values[at] for at in np.flatnonzero(members[:, means.argmax()])})
-    return Effect(setting, gap, best if len(best) < 3 else [best[0], best[-1]], chance < 0.05)
+    return Effect(setting, gap, best[:1] + best[1:][-1:], bool(chance < 0.05))
 
 
 def _bands(values: list[Any]) -> np.ndarray:
