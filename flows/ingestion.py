@@ -37,12 +37,14 @@ def _may_pass(task: Any, task_run: Any, state: Any) -> bool:
     return passing
 
 
-@step(
-    "ingest",
-    retries=len(RETRY_SECONDS),
-    retry_delay_seconds=RETRY_SECONDS,
-    retry_condition_fn=_may_pass,
-)
+PATIENT: dict[str, Any] = {  # for a step that may meet a database that does not answer
+    "retries": len(RETRY_SECONDS),
+    "retry_delay_seconds": RETRY_SECONDS,
+    "retry_condition_fn": _may_pass,
+}
+
+
+@step("ingest", **PATIENT)
 def ingest(options: Retraining, champion: Record | None) -> Data:
     """Read the log and the catalog. A database that does not answer is tried again."""
     announce(f"Reading {options.source}")

@@ -10,7 +10,7 @@ from mlflow.exceptions import MlflowException
 from prefect.runtime import flow_run
 
 import recs
-from flows import packaging, turns
+from flows import links, packaging, turns
 from flows.home import Home
 from flows.options import Retraining
 from flows.orchestration import mark_crashed
@@ -55,6 +55,7 @@ def exclusive_job(options: Retraining, command: str) -> Iterator[Job]:
         tags = {FLOW_RUN: str(flow_run.id), "recs.version": recs.__version__} | turns.presence(home)
         run = Run.start(home, name, f"{command} {datetime.now(UTC):%Y-%m-%d %H:%M}", tags)
         try:
+            links.link(home, run)
             with turns.turn(home, run):
                 _close_abandoned(registry, run)
                 yield Job(home, registry, run, str(flow_run.id), scratch)
@@ -64,6 +65,9 @@ def exclusive_job(options: Retraining, command: str) -> Iterator[Job]:
                 status = "FAILED" if isinstance(error, Exception) else "KILLED"
                 _close(registry, run, status, str(error) or "Stopped.")
             raise
+        finally:
+            with suppress(Exception):  # the outcome has replaced the run's note; `recs ui` mends it
+                links.link(home, run)
 
 
 @contextmanager

@@ -46,8 +46,11 @@ def launch(options: Retraining, events: Any = None, catalog: Any = None) -> "Res
     with (
         sources.lent("log", options.events if events is None else events) as log_name,
         sources.lent("catalog", options.catalog if catalog is None else catalog) as catalog_name,
+        sources.lent("studies", getattr(options, "studies", None)) as studies_name,
     ):
         options = replace(options, home=str(home.path), events=log_name, catalog=catalog_name)
+        if isinstance(options, Training):
+            options = replace(options, studies=studies_name)
         _check_early(options, home)
         say("Starting Prefect and MLflow" if home.prefect.exists() else FIRST_RUN)
         with connected(home, lambda: _prepare(options, home)):
@@ -64,13 +67,19 @@ def _check_early(options: Retraining, home: Home) -> None:
         _require_file(options.source, recs.read_events)
     elif home.is_embedded:
         locate(home, options.name)
-    _require_file(options.events, recs.read_events)
-    _require_file(options.catalog, recs.read_catalog)
+    check_files(options)
     if shutil.disk_usage(home.create().path).free < MIN_FREE_BYTES:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(home.path))
 
 
+def check_files(options: Retraining) -> None:
+    """Refuse a log or a catalog that is not there."""
+    _require_file(options.events, recs.read_events)
+    _require_file(options.catalog, recs.read_catalog)
+
+
 def _require_file(source: str | None, read: Callable[[str], object]) -> None:
+    source = source and sources.absolute(source)
     if source and source.startswith("/") and not (Path(source).exists() or glob.has_magic(source)):
         read(source)  # the reader words the error
 

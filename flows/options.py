@@ -88,7 +88,16 @@ class Retraining(Cataloging, Reading):
 
 
 @dataclass(frozen=True)
-class Training(Retraining):
+class Studying:
+    """Where Optuna's studies are kept."""
+
+    studies: str | None = option(
+        "A SQL database for Optuna's studies; by default, a file in the home", metavar="URL"
+    )
+
+
+@dataclass(frozen=True)
+class Training(Studying, Retraining):
     """What to tune, and for how long."""
 
     models: tuple[str, ...] | None = option(
@@ -99,6 +108,21 @@ class Training(Retraining):
     ranges: Mapping[str, Any] | None = option(
         "Tables like [ranges.als], which fix or narrow a family's settings", flag=False
     )
+    dask: str | None = option("Run the trials on this Dask scheduler's workers", metavar="ADDRESS")
+
+
+@dataclass(frozen=True)
+class Exporting:
+    """The lists that a scheduled run writes after a promotion."""
+
+    export: str | None = option(
+        "After a promotion, export to this .parquet or .csv file, or SQL URL",
+        path=True,
+        metavar="OUT",
+    )
+    export_n: int = option("Items for each user in the export", 10, low=1, metavar="N")
+    export_explain: bool = option("Add each item's reasons to the export", False)
+    export_table: str | None = option("The export's SQL table", metavar="TABLE")
 
 
 def values(options: Any, declared: Any = None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The Prefect that a flow reports to: the user's own, or a temporary one on the home."""
+"""The Prefect that a flow reports to: the user's own, or else one on the home."""
 
 import logging
 import os
@@ -31,14 +31,15 @@ def connected(home: Home, prepare: Callable[[], object]) -> Iterator[None]:
     """Flows called inside the block have a server. `prepare` runs while that starts."""
     if _has_server():
         prepare()
-        _require_answer()
+        require_answer()
         with _explained("Check the server at PREFECT_API_URL"):
             yield
         return
 
+    from flows.lasting_server import LastingServer
     from flows.prefect_server import TemporaryServer
 
-    server, started = TemporaryServer(home), datetime.now(UTC)
+    server, started = LastingServer.join(home) or TemporaryServer(home), datetime.now(UTC)
     try:
         prepare()
         from prefect.settings import PREFECT_API_URL, PREFECT_HOME, temporary_settings
@@ -121,7 +122,7 @@ def _has_server() -> bool:
     return bool(FlowRunContext.get() or TaskRunContext.get() or get_current_settings().api.url)
 
 
-def _require_answer() -> None:
+def require_answer() -> None:
     from prefect import get_client
 
     with get_client(sync_client=True) as client:

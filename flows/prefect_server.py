@@ -10,10 +10,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from flows.addresses import HOST_NAMES
 from flows.home import Home
 from recs.errors import RecsError
 
@@ -49,24 +50,27 @@ class TemporaryServer:
             )
 
     def wait(self) -> None:
-        """Return when the server answers. The request waits in the socket's queue until then."""
-        import httpx
-
-        try:
-            httpx.get(f"{self.api_url}/health", timeout=START_SECONDS, trust_env=False)
-        except httpx.TransportError:
-            self.stop()
-            cause = "".join(self.log.read_text(errors="replace").strip().splitlines()[-1:])
-            raise RecsError(
-                f"Prefect's server did not start: {cause or 'it gave no reason'}. "
-                f"Check that the disk has room, and see {self.log}."
-            ) from None
+        await_answer(self.api_url, self.log)
 
     def stop(self) -> None:
         with suppress(subprocess.TimeoutExpired):
             self._process.communicate(timeout=STOP_SECONDS + 1)  # closes its stdin
         self._process.kill()
         self._process.wait()
+
+
+def await_answer(api_url: str, log: Path) -> None:
+    """Return when the server answers. The request waits in the socket's queue until then."""
+    import httpx
+
+    try:
+        httpx.get(f"{api_url}/health", timeout=START_SECONDS, trust_env=False)
+    except httpx.TransportError:
+        cause = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])
+        raise RecsError(
+            f"Prefect's server did not start: {cause or 'it gave no reason'}. "
+            f"Check that the disk has room, and see {log}."
+        ) from None
 
 
 @contextmanager
@@ -94,29 +98,31 @@ def prepare_database(home: Home) -> None:
         asyncio.run(migrate())
 
 
-def _serve(home: Home, descriptor: int) -> None:
+def serve(home: Home, descriptor: int, await_end: Callable[[], object]) -> None:
+    """Be the server, on the socket `descriptor`. The process ends when `await_end` returns."""
     server = None
 
-    def follow_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+    def follow() -> None:
+        await_end()
         if server is not None and server.started:
             server.should_exit = True
             time.sleep(STOP_SECONDS)
         os._exit(0)
 
-    threading.Thread(target=follow_parent, daemon=True).start()
-
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    prepare_database(home)
-    server = uvicorn.Server(uvicorn.Config(create_app(), log_level="error", lifespan="on"))
-    server.run([socket.socket(fileno=descriptor)])
-
-
-if __name__ == "__main__":
+    threading.Thread(target=follow, daemon=True).start()
     try:
-        _serve(Home(sys.argv[1]), int(sys.argv[2]))
+        import uvicorn
+        from prefect.server.api.server import create_app
+        from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+        prepare_database(home)
+        app = TrustedHostMiddleware(create_app(), HOST_NAMES)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on"))
+        server.run([socket.socket(fileno=descriptor)])
     except Exception as error:
         print(str(getattr(error, "orig", error)).replace("\n", " "), flush=True)
     os._exit(0)  # tearing down Prefect's modules takes a second, and saves nothing
+
+
+if __name__ == "__main__":
+    serve(Home(sys.argv[1]), int(sys.argv[2]), lambda: os.read(sys.stdin.fileno(), 1))

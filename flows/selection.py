@@ -152,5 +152,5 @@ def _sweep(job: Job, options: Training, data: Data, split: Split) -> Sweep:
     action = "Resuming an interrupted sweep" if resumed else "Tuning on validation"
     announce(f"{action}: up to {options.trials} trials a family{limit}")
     job.run.log(tags={"sweep": name})
-    storage = str(studies.journal(job.home))
+    storage = studies.location(job.home, options.studies)
     return Sweep(name, storage, options.trials, options.seed, options.metric, ranges, job.run)

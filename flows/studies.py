@@ -9,20 +9,38 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from optuna.storages import BaseStorage, JournalStorage
+from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.storages.journal._file import BaseJournalFileLock
 
+from flows import sources
 from flows.home import Home
+from recs.data import sql
+from recs.errors import RecsError
 
 
 def journal(home: Home) -> Path:
     return home.studies / "journal.log"
 
 
+def location(home: Home, url: str | None) -> str:
+    """Where the studies are: at `url`, whose tables are made if need be, or else in the home."""
+    if url is None:
+        return str(journal(home))
+    if not sql.is_url(url):
+        raise RecsError("--studies needs a URL like postgresql://user:${DB_PASSWORD}@host/optuna.")
+    with home.lock("studies"):  # two first creations at once would collide
+        open_storage(url)
+    return url
+
+
 @lru_cache(maxsize=1)
 def open_storage(location: str, sweep: str = "") -> BaseStorage:
-    """The journal file at `location`. Opening replays it, so a sweep's families share one."""
+    """The database or journal at `location`. Opening replays a journal, so a sweep shares one."""
+    if sql.is_url(location):
+        with sql.connect(sources.opened(location)) as connection:
+            url = connection.engine.url.render_as_string(hide_password=False)
+            return RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
     path = Path(location)
     path.parent.mkdir(mode=0o700, exist_ok=True)
     return JournalStorage(JournalFileBackend(location, _JournalLock(path)))

@@ -15,10 +15,10 @@ from flows.store import open_client
 MAX_TEXT = 4000
 ROLE = "recs.role"  # flow, family or trial
 FLOW_RUN = "prefect.flow_run_id"
+NOTE = "mlflow.note.content"
 
 _ROOT = "recs.flow_run"
 _PARENT = "mlflow.parentRunId"
-_NOTE = "mlflow.note.content"
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
@@ -76,7 +76,7 @@ class Run:
 
     def end(self, status: str = "FINISHED", note: str | None = None) -> None:
         if note:
-            self.log(tags={_NOTE: note})
+            self.log(tags={NOTE: note})
         self.client.set_terminated(self.id, status)
 
     def abort(self, status: str, note: str) -> None:

@@ -16,6 +16,8 @@ COMMANDS = {
     "similar": "List the items related to one item",
     "export": "Write every user's top items to Parquet, CSV or a SQL table",
     "serve": "Serve the champion over HTTP, with a page to try it",
+    "schedule": "Retrain and tune on a schedule",
+    "ui": "Open MLflow, Prefect and Optuna's dashboard on this home",
     "models": "List the registered versions",
     "promote": "Make a version the champion",
     "rollback": "Go back to the previous champion",

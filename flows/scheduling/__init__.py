@@ -1,0 +1,1 @@
+"""`recs schedule`: its checks, the deployed flows, their deployments and their runner."""

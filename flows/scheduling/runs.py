@@ -1,0 +1,124 @@
+"""The flows that are deployed: train or retrain, then export. Each option is a parameter."""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from prefect import Flow, flow
+
+import recs
+from flows import sources
+from flows.errors import Refused
+from flows.home import Home
+from flows.ingestion import PATIENT, recalled
+from flows.options import Exporting, Retraining, Training, values
+from flows.orchestration import announce, step
+from flows.pipeline import retrain_flow, train_flow
+from flows.record import Record
+from flows.registry import Registry
+from flows.result import Result
+from flows.scheduling.checks import LOCATIONS, check_locations
+from flows.store import open_client
+from flows.terminal import say
+from recs.data.sql import redacted
+from recs.errors import RecsError
+from recs.export import export
+
+# The runner's environment gives these, so that a home can move and a form cannot redirect a run.
+FROM_RUNNER = {"home": "RECS_HOME", "name": "RECS_NAME", "json": None}
+
+
+@dataclass(frozen=True)
+class Parameters(Exporting, Training):
+    """What a scheduled run takes."""
+
+
+def stored(options: Any) -> dict[str, Any]:
+    """The options that differ from their defaults, as a deployment keeps them."""
+    given = {
+        entry.name: getattr(options, entry.name)
+        for entry in fields(Parameters)
+        if entry.name not in FROM_RUNNER and getattr(options, entry.name) != entry.default
+    }
+    return given | {name: sources.absolute(given[name]) for name in LOCATIONS if name in given}
+
+
+def completed(options: Any) -> tuple[Parameters, Record | None]:
+    """`options` with the champion's where they give none, and that champion."""
+    home, given = Home(options.home), Parameters(**values(options, Parameters))
+    version = Registry(home, options.name, open_client(home)).champion()
+    champion = version.record if version else None
+    if champion:
+        given = replace(given, **values(recalled(given, champion)))
+    elif not given.events:
+        raise RecsError(
+            f"{options.name!r} has no champion whose log could be read again. "
+            "Name a log, as in `recs schedule events.csv --cron '0 3 * * *'`."
+        )
+    check_locations(given)
+    return given, champion
+
+
+def run(parameters: dict[str, Any], tune: bool) -> None:
+    """A model that has no champion yet is tuned, whichever schedule comes first."""
+    place = {name: os.environ[variable] for name, variable in FROM_RUNNER.items() if variable}
+    say(f"\n{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC: a run on {place['name']} starts")
+    try:
+        given = {name: value for name, value in parameters.items() if value != ""}
+        options, champion = completed(Parameters(**given | place))
+        if tune or champion is None:
+            result = train_flow.fn(Training(**values(options, Training)))
+        else:
+            result = retrain_flow.fn(Retraining(**values(options, Retraining)))
+        announce(result.decision)
+        if result.promoted and options.export:
+            export_lists(result, options)
+    except Exception as error:
+        say(f"The run failed: {error if isinstance(error, RecsError | Refused) else repr(error)}")
+        raise
+
+
+@step("export", **PATIENT)
+def export_lists(result: Result, options: Parameters) -> None:
+    assert options.export
+    model, target = recs.load(result.folder), options.export
+    rows = export(model, target, options.export_n, options.export_explain, options.export_table)
+    announce(f"Wrote {rows:,} rows to {redacted(target)}, from version {result.version}.")
+
+
+def _deployed(function: Callable[..., None], like: Flow[..., Any]) -> Flow[..., None]:
+    """`function` as a flow whose form in Prefect's UI has a field for each option."""
+    declared = [entry for entry in fields(Parameters) if entry.name not in FROM_RUNNER]
+    declared.sort(key=lambda entry: entry.name not in ("events", "catalog"))
+    named = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    function.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [inspect.Parameter(e.name, named, default=e.default, annotation=e.type) for e in declared]
+    )
+    function.__annotations__ = {entry.name: entry.type for entry in declared}
+    lines = [f"    {entry.name}: {entry.metadata['help']}" for entry in declared]
+    function.__doc__ = "\n".join([f"{like.description}\n\nArgs:", *lines])
+    command = like.name.removeprefix("recs-")
+    return flow(
+        name=like.name,
+        description=like.description,
+        flow_run_name=lambda: f"{command} {os.environ['RECS_NAME']}",
+        persist_result=False,
+    )(function)
+
+
+def _by_name(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+    return dict(inspect.signature(_train).bind(*arguments, **keywords).arguments)
+
+
+def _train(*arguments: Any, **keywords: Any) -> None:
+    run(_by_name(arguments, keywords), tune=True)
+
+
+def _retrain(*arguments: Any, **keywords: Any) -> None:
+    run(_by_name(arguments, keywords), tune=False)
+
+
+FLOWS = {"retrain": _deployed(_retrain, retrain_flow), "train": _deployed(_train, train_flow)}
