@@ -26,7 +26,8 @@ from recs.pyfunc import SIGNATURE
 from recs.serving.messages import MAX_HISTORY
 
 HEADER = ["| Serving | Measured | Target |", "|---|---|---|"]
-ITEMS, EVENTS_PER_USER, SECONDS, CONNECTIONS = 50_000, 20, 5, 4
+ITEMS = 50_600  # a few are never touched, which leaves the model just over 50,000
+EVENTS_PER_USER, SECONDS, CONNECTIONS = 20, 5, 4
 TOKEN = "benchmark"
 HEADERS = {"Content-Type": "application/json", "Authorization": f"Bearer {TOKEN}"}
 PATIENCE = 180
