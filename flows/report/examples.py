@@ -11,6 +11,7 @@ from recs.results import Reason, Recommendation
 MIN_USERS = 5  # an item with fewer could give away what one of them did, so it is never named
 LISTED = 4
 _SEARCHED = 50
+_PIECE = 2**22  # `bincount` copies what it counts
 _NEGLIGIBLE = 0.001  # of a score
 
 
@@ -35,7 +36,9 @@ class Example:
 
 def examples(model: Recommender) -> list[Example]:
     """A few lists, or none if the log is too small to show any without exposing a user."""
-    users = np.bincount(model.histories.entries["item"], minlength=len(model.items))
+    held, users = model.histories.entries["item"], np.zeros(len(model.items), np.int64)
+    for first in range(0, len(held), _PIECE):
+        users += np.bincount(held[first : first + _PIECE], minlength=len(users))
     common = np.argsort(-users, kind="stable")[: np.count_nonzero(users >= MIN_USERS)]
     if not len(common):
         return []
