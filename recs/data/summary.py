@@ -86,6 +86,10 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     return lines + [("Note", note) for note in summary.get("notes", [])]
 
 
+def _percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
 def _time(summary: dict[str, Any]) -> str:
     if summary["timing"] == "none":
         return "none, so all of a user's events are simultaneous"
@@ -102,13 +106,13 @@ def _ties(summary: dict[str, Any]) -> str:
     if not summary["tied_share"]:
         return "none"
     return (
-        f"{summary['tied_share']:.1%} of events share their instant with another of the user's, "
+        f"{_percent(summary['tied_share'])} of events share their instant with another of the user's, "
         "as in a basket. If the rows' order is real, pass --ties file-order."
     )
 
 
 def _repeats(share: float) -> str:
-    text = f"{share:.1%} of events return to an item that the user already had"
+    text = f"{_percent(share)} of events return to an item that the user already had"
     if share < MANY_REPEATS:
         return text
     return (

@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 
-from recs.data.reading.names import USUAL, plain
+from recs.data.reading.kinds import INTEREST, group_of
+from recs.data.reading.names import CLICK_FLAGS, USUAL, plain
 from recs.data.reading.options import NO_COLUMN, ReadOptions
 from recs.data.reading.table import Table, listed, shown
 from recs.errors import RecsError
 
 _DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{2,4}\b|1\d{9}(\d{3}){0,3}(\.\d+)?$")
 _TIME_NAME = re.compile(r"(timestamp|date|datetime|edat|edon)$|^(date|timestamp)")
+_FLAG = re.compile(r"(?i)(0|-?1)(\.0)?|true|false")
 _SMALL_NUMBER = re.compile(r"-?\d{1,4}([.,]\d+)?")
 
 
@@ -46,6 +48,10 @@ def choose_columns(table: Table, options: ReadOptions) -> dict[str, Choice]:
     for role in ("user", "item"):
         if role not in chosen:
             raise missing(table, role)
+    if "event" not in chosen.keys() | refused and (choice := _of_kinds(table, chosen)):
+        chosen["event"] = choice
+    if not {"event", "value"} & (chosen.keys() | refused) and (choice := _of_clicks(table, chosen)):
+        chosen["value"] = choice
     if "time" not in chosen and "time" not in refused:
         _check_timeless(table, chosen)
     return chosen
@@ -86,6 +92,8 @@ def by_name(
 
 def missing(table: Table, role: str) -> RecsError:
     """The error for a role that no column was found for."""
+    if not table.columns:
+        return RecsError(f"{table.name} is empty: it has no columns. Give it one for the {role}.")
     if not table.headed:
         return RecsError(
             f"{table.name} has no header, and its {len(table.columns)} column(s) do not show which "
@@ -127,8 +135,8 @@ def _by_position(table: Table, role: str, chosen: dict[str, Choice]) -> Choice |
         layout += ["time"]
     elif width == 4 and all(map(_SMALL_NUMBER.fullmatch, table.sample(2))):
         layout += ["rating", "time"]
-    elif width == 4 and _holds_dates(table, 2) and not _holds_dates(table, 3):
-        layout += ["time"]
+    elif width == 4 and _holds_dates(table, 2) != _holds_dates(table, 3):
+        layout += ["time"] if _holds_dates(table, 2) else ["", "time"]
     elif width > 4 or width < 2:
         return None
     if role not in layout or layout.index(role) not in _free(table, chosen):
@@ -137,6 +145,28 @@ def _by_position(table: Table, role: str, chosen: dict[str, Choice]) -> Choice |
     if role in ("user", "item") and _holds_dates(table, at, numbers=False):
         return None
     return Choice((at,), table.columns[at], "by its position, as there is no header")
+
+
+def _of_kinds(table: Table, chosen: dict[str, Choice]) -> Choice | None:
+    """A column of views and refunds holds kinds of event, whatever its name."""
+    found = []
+    for at in _free(table, chosen):
+        groups = [group_of(cell) for cell in table.sample(at)]
+        if groups.count(None) < len(groups) / 2 and set(groups) & INTEREST.keys():
+            found.append(at)
+    return _only(table, "event", found, "by the kinds that it holds") if found else None
+
+
+def _of_clicks(table: Table, chosen: dict[str, Choice]) -> Choice | None:
+    """A log of impressions marks the rows that were clicked, and the others are no interest."""
+    found = [
+        at
+        for at in _free(table, chosen)
+        if plain(table.columns[at]) in CLICK_FLAGS
+        and (cells := table.sample(at))
+        and all(map(_FLAG.fullmatch, cells))
+    ]
+    return _only(table, "value", found, "as it marks the clicks") if found else None
 
 
 def _holds_dates(table: Table, at: int, numbers: bool = True) -> bool:

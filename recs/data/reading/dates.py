@@ -110,6 +110,8 @@ def _take_apart(part: Part, order: str | None) -> _Dates:
     hour, minute, second = number("hour"), number("minute"), number("second")
     twelve = length("half") > 0
     unreadable = marked(match.is_null()) | (short & (length("c") < 2)) | (twelve & (hour > 12))
+    for name, named in (("a", month_a), ("b", month_b)):
+        unreadable |= marked(pc.ascii_is_alpha(fields[name])) & (named == 0)
     unreadable |= (hour * 3600 + minute * 60 + second > DAY) | (minute > 59) | (second > 60)
     part.check(given & (unreadable | (number("hours") > 14)), *UNREADABLE)
     if order is None:

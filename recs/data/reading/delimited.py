@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from recs import threads
-from recs.data.reading.dialect import BadRow, Dialect, find_dialect, is_blank
+from recs.data.reading.dialect import MAX_COLUMNS, BadRow, Dialect, find_dialect, is_blank
 from recs.data.reading.header import Layout
 from recs.data.reading.table import Column, Table
 from recs.data.reading.text import TextFile
@@ -30,8 +30,13 @@ def delimited_table(file: TextFile, separator: str | None, given: Sequence[str])
     found = find_dialect(next(file.blocks(), ""), separator, given)
     if found is None:
         return None
-    reader = _Reader(file, *found)
-    layout = reader.layout
+    dialect, layout, start = found
+    if len(layout.columns) > MAX_COLUMNS:
+        raise RecsError(
+            f"{file.path} is over the limit of {MAX_COLUMNS:,} columns. "
+            "Give each event a row, not each item a column."
+        )
+    reader = _Reader(file, dialect, layout, start)
     return Table(
         name=str(file.path),
         columns=layout.columns,

@@ -17,6 +17,7 @@ from recs.data.reading.table import SAMPLE_ROWS
 from recs.data.reading.text import MAX_ROW
 from recs.errors import RecsError
 
+MAX_COLUMNS = 16_384
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\W*\n')
@@ -83,7 +84,8 @@ class Dialect:
         if self.separator == "\t" or not strict:  # many tab-separated files never quote
             return lines[at].split(self.separator), 1
         raise BadRow(
-            "a quote opens a cell and does not close it. If the file is cut off, export it again; "
+            "a quote opens a cell and does not close it, within the limit of "
+            f"{MAX_ROW:,} characters. If the file is cut off, export it again; "
             'otherwise enclose the whole cell in quotes, and write a quote inside it as ""',
             at,
         )
@@ -102,14 +104,16 @@ def find_dialect(
     separator = _SPELLED.get(separator or "", separator) or (hint[1] if hint else None)
     if separator and ('"' in separator or "\n" in separator):
         raise RecsError(f"--separator cannot be {separator!r}. Give one such as ';' or 'tab'.")
-    found = []
+    found: list[tuple[tuple[int, ...], Dialect, Layout, int]] = []
     for candidate in [separator] if separator else SEPARATORS:
+        if candidate == " " and any(layout.known for _, _, layout, _ in found[:1]):
+            continue  # a lone column, with a name such as `Item ID`
         dialect = Dialect(candidate)
         filled = (row for row in dialect.rows(head, strict=False) if not is_blank(row[1]))
         numbered = list(islice(filled, bool(hint), SAMPLE_ROWS))
         if not numbered:
             return None
-        rows = [cells for _, cells in numbered]
+        rows = [cells[: MAX_COLUMNS + 1] for _, cells in numbered]
         layout = find_layout(rows, given)
         width, count = Counter(map(len, layout.body or rows)).most_common(1)[0]
         even = width > 1 and count >= 0.8 * len(layout.body)

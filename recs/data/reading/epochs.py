@@ -92,10 +92,16 @@ def _find_forms(parts: list[Part], numbers: list[np.ndarray]) -> list[str]:
         (((own >= low) & (own <= high)) | (own == 0) | (own // 1 == _EXCEL_9999)).all()
         for own in numbers
     )
+    like_year_last = digits in (7, 8) and all(
+        ((own % 10_000 >= 1990) & (own % 10_000 <= time.gmtime().tm_year)).all() for own in numbers
+    )
     for part, own in zip(parts, numbers, strict=True):
         if like_excel:
             mend = "Pass --time-format excel or --time-format order"
             part.check(own > 0, "may be one of Excel's days, or a place in an order", mend)
+        if like_year_last:
+            mend = "Pass --time-format '%d%m%Y', '%m%d%Y' or order"
+            part.check(own > 0, "may be a date that ends with its year", mend)
         if own.dtype.kind == "f":
             mend = "If it only orders the events, pass --time-format order"
             part.check(own % 1 != 0, "is too small for a date, and is not a whole number", mend)

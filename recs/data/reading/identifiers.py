@@ -13,6 +13,17 @@ _AS_TEXT = "Export the column again, as text"
 _FLOAT = r"-?\d+[.,]00?"
 
 
+def compact_ids(part: Part) -> Part:
+    """The part as distinct values. Overlong ones are refused now, before more of them are read."""
+    part = part.encoded()
+    if not (pa.types.is_integer(part.values.type) or pa.types.is_floating(part.values.type)):
+        too_long = marked(pc.greater(pc.utf8_length(as_text(part.values)), MAX_ID))
+        part.check(
+            too_long, f"is over the limit of {MAX_ID:,} characters", "Check that it holds ids"
+        )
+    return part
+
+
 def read_ids(parts: list[Part], notes: list[str]) -> tuple[pa.Array, np.ndarray]:
     """The distinct ids, and each row's index among them, or UNKNOWN where it has none."""
     texts = [_text(part, notes) for part in parts]
@@ -54,8 +65,6 @@ def _text(part: Part, notes: list[str]) -> pa.Array:
         notes.append(f"Spaces around the ids in the column {shown(part.column)} were removed.")
         text = trimmed
     text = pc.if_else(pc.equal(pc.binary_length(trimmed), 0), None, text)
-    too_long = marked(pc.greater(pc.utf8_length(text), MAX_ID))
-    part.check(too_long, f"is over the limit of {MAX_ID:,} characters", "Check that it holds ids")
     data = text.buffers()[2].to_pybytes()  # a quick look, which spares most columns the patterns
     if b"+" in data:
         rounded = matches(text, r"-?\d([.,]\d+)?[eE]\+\d\d")

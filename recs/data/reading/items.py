@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from recs.data.ids import UNKNOWN
 from recs.data.reading.columns import Choice, by_name, missing, named
-from recs.data.reading.identifiers import read_ids
+from recs.data.reading.identifiers import compact_ids, read_ids
 from recs.data.reading.options import ReadOptions
 from recs.data.reading.sources import explained_files, open_tables, source_name
 from recs.data.reading.table import Column, Part, Table, as_text, is_text, marked, matches, shown
@@ -49,7 +49,7 @@ def _read(source: Any, options: ReadOptions, title: str | None, notes: list[str]
                 name: Part(table, table.columns[at], start, cells)
                 for (at, name), cells in zip(names.items(), piece, strict=True)
             }
-            ids.append(parts["item"].encoded())
+            ids.append(compact_ids(parts["item"]))
             pieces.append({name: _cells(name, part) for name, part in parts.items()})
             start += len(piece[0])
         notes += table.notes

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from recs.data.reading.table import SAMPLE_ROWS, Column, Table, sample_of
+from recs.data.reading.table import SAMPLE_ROWS, Column, Table, from_cells, sample_of
 from recs.data.reading.text import TextFile
 from recs.errors import RecsError
 
@@ -71,10 +71,4 @@ def _column(cells: tuple[Any, ...]) -> Column:
     if any(isinstance(cell, list) for cell in cells):
         lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
         return pa.array([[str(entry) for entry in cell] for cell in lists], pa.list_(pa.string()))
-    texts = [str(cell).lower() if isinstance(cell, bool) else cell for cell in cells]
-    try:
-        return pa.array(texts, pa.string())
-    except UnicodeEncodeError:  # an escape for half a character, as JavaScript's slice leaves
-        return pa.array(
-            [text and text.encode(errors="backslashreplace").decode() for text in texts]
-        )
+    return from_cells(cells)

@@ -79,13 +79,14 @@ def _plain(kind: str) -> str:
     return re.sub(r"(?<=\d)\.0$|(?!^-\d)[\W_]", "", folded) or kind
 
 
-def _group(kind: str) -> str | None:
+def group_of(kind: str) -> str | None:
+    """The known kind of which this is a spelling."""
     return _GROUPS.get(_FILLER.sub("", _plain(kind)))
 
 
 def _weight(kind: str, given: Mapping[str, float]) -> float | None:
     """The weight given for the kind or its group (`view` for `view_item`), or else the usual."""
-    group = _group(kind)
+    group = group_of(kind)
     if _plain(kind) in given:
         return given[_plain(kind)]
     return None if group is None else given.get(group, float(group in INTEREST))
@@ -93,12 +94,12 @@ def _weight(kind: str, given: Mapping[str, float]) -> float | None:
 
 def _check_used(given: Mapping[str, float], spellings: set[str], notes: list[str]) -> None:
     """A kind may be absent from today's log. But a misspelt one must not pass for that."""
-    present = spellings | {group for kind in spellings if (group := _group(kind))}
+    present = spellings | {group for kind in spellings if (group := group_of(kind))}
     free = present - {_plain(kind) for kind in given}
     for kind in given:
         if _plain(kind) in present:
             continue
-        if not _group(kind) and (close := get_close_matches(_plain(kind), sorted(free), 1, 0.85)):
+        if not group_of(kind) and (close := get_close_matches(_plain(kind), sorted(free), 1, 0.85)):
             raise RecsError(
                 f"--kinds names {shown(kind)}, which the log lacks. Correct it to "
                 f"{shown(close[0])}, or give that kind a weight too."

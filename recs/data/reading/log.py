@@ -11,7 +11,7 @@ from recs.data.events import Events, Timing
 from recs.data.ids import UNKNOWN
 from recs.data.reading.clock import NO_TIME, PLACEHOLDER
 from recs.data.reading.columns import Choice, choose_columns
-from recs.data.reading.identifiers import read_ids
+from recs.data.reading.identifiers import compact_ids, read_ids
 from recs.data.reading.kinds import weigh_kinds
 from recs.data.reading.names import plain
 from recs.data.reading.numbers import read_numbers
@@ -125,7 +125,7 @@ def _compacted(
     def compact(at: int, _: int) -> Part:
         if roles[at] == "time":
             return compact_times(parts[at], options.time_format)
-        return parts[at].encoded()
+        return compact_ids(parts[at]) if roles[at] in ("user", "item") else parts[at].encoded()
 
     ranges = [(at, at + 1) for at in range(len(roles))]
     return dict(zip(roles, threads.run(compact, ranges), strict=True))

@@ -50,7 +50,10 @@ USUAL: dict[str, tuple[set[str], set[str]]] = {
         set(),
     ),
     "rating": ({"rating", "ratings", "stars", "starrating", "bookrating", "overall"}, set()),
-    "quantity": ({"quantity", "qty", "orderquantity", "lineitemquantity"}, {"units"}),
+    "quantity": (
+        {"quantity", "qty", "orderquantity", "quantityordered", "qtyordered", "lineitemquantity"},
+        {"units"},
+    ),
     "event": (
         _joined("event action interaction behavior behaviour activity", ("", "type", "name"))
         | {"eventkind"},
@@ -65,6 +68,7 @@ USUAL: dict[str, tuple[set[str], set[str]]] = {
         {"active", "isactive"},
     ),
 }
+CLICK_FLAGS = {"click", "clicked", "isclick", "isclicked", "label"}
 _ROLES = {name: role for role, tiers in reversed(USUAL.items()) for name in set.union(*tiers)}
 
 

@@ -5,9 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recs.data.reading.clock import PER_SECOND
+from recs.data.reading.options import MAX_VALUE
 from recs.data.reading.table import Part, marked, matches
-
-MAX_VALUE = 1e30
 
 _GAPS = r"[ '’\x{a0}\x{202f}]"
 _UNCLEAR = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from recs.errors import RecsError
 
 NO_COLUMN = "none"
+MAX_VALUE = 1e18  # of a value and of a weight, so that their product fits in 32 bits
 _CHOICES = {"ties": ("simultaneous", "file-order"), "decimal": (None, ".", ",")}
 
 
@@ -65,8 +66,10 @@ def parse_kinds(kinds: str | Mapping[str, Any]) -> dict[str, float]:
         for kind, weight in kinds.items()
     }
     for kind, weight in weights.items():
-        if weight < 0:
-            raise RecsError(f"The weight of the kind {kind!r} must be 0 or more, not {weight:g}.")
+        if not 0 <= weight <= MAX_VALUE:
+            raise RecsError(
+                f"The weight of the kind {kind!r} must be from 0 to {MAX_VALUE:g}, not {weight:g}."
+            )
     return weights
 
 

@@ -142,9 +142,11 @@ def from_cells(cells: Sequence[Any]) -> Column:
     if len(set(map(type, cells)) - {type(None)}) == 1:
         try:
             return pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, UnicodeEncodeError):
             pass
-    return pa.array(map(cell_text, cells), pa.large_string())
+    # Half a character, such as JavaScript's slice leaves, has no UTF-8 and stays an escape.
+    texts = (text and text.encode(errors="backslashreplace") for text in map(cell_text, cells))
+    return pa.array([text or None for text in texts], pa.large_string())
 
 
 def sample_of(cells: Sequence[Any]) -> list[str]:

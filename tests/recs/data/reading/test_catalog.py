@@ -44,6 +44,10 @@ def test_a_headerless_catalog_is_item_and_title(write):
     assert catalog.table.column_names == ["item", "title", "column_3"]
 
 
+def test_a_lone_column_is_not_parted_at_spaces(write):
+    assert read_catalog(write("Item ID\nA 1\nB 2\n")).table.to_pydict() == {"item": ["A 1", "B 2"]}
+
+
 def test_files_of_a_catalog_may_differ(write):
     write("item,price\nA,low\n", "items/1.csv")
     second = pd.DataFrame({"available": [False], "price": [2], "item": ["B"]})

@@ -90,6 +90,7 @@ def test_quotes_in_a_tab_separated_file_may_be_plain_text(write):
         (CLEAN.replace("B", "É").encode("cp1252"), ["line 3", "--encoding"]),
         (CLEAN.encode("utf-16"), ["line 1", "--encoding"]),
         (CLEAN.encode("utf-16-le"), ["line 1", "--encoding"]),
+        ("user,item" + ",x" * 20_000 + "\n", ["16,384 columns"]),
         ("", ["empty"]),
         (HEADER, ["empty"]),
     ],

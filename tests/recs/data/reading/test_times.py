@@ -120,6 +120,12 @@ def test_numbers_like_excels_days_are_asked_for(log):
     assert stamps(log(45717, 45718), time_format="order") == [45717, 45718]
 
 
+def test_digits_that_end_with_a_year_are_asked_for(log):
+    source = log("01032025", "13032025")
+    assert says(refusal(source), "%d%m%Y")
+    assert stamps(source, time_format="%d%m%Y") == utc("2025-03-01", "2025-03-13")
+
+
 def test_small_whole_numbers_are_an_order(log):
     events = read_events(log(0, 1, 45717))
     assert (events.timing, events.time.tolist()) == ("order", [0, 1, 45717])

@@ -105,5 +105,12 @@ def test_a_weight_for_an_absent_kind_passes_unless_it_looks_misspelt(log):
     source = log("event", "view", "purchase")
     assert says(*read_events(source, kinds="share=2").report.notes, "'share'")
     assert says(refusal(source, kinds="purchse=5"), "'purchse'", "'purchase'")
-    assert says(refusal(source, kinds="view=-1"), "0 or more")
+    assert says(refusal(source, kinds="view=-1"), "from 0 to")
     assert says(refusal(source, kinds="view=much"), "number")
+
+
+def test_kinds_and_clicks_are_known_by_their_contents(log, write):
+    assert len(read_events(log("what", "view", "refund"))) == 1
+    assert len(read_events(write("u,A,view,1740819600\nu,B,refund,1740819600\n"))) == 1
+    assert len(read_events(log("label", 1, 0))) == 1
+    assert len(read_events(log("label", "Motown", "Stax"))) == 2
