@@ -25,13 +25,13 @@ _DRAWS = 40  # without anything new in this many, the space counts as used up
 
 
 def space_of(
-    family: Family, events: Events, ranges: Mapping[str, Any]
+    family: Family, events: Events, ranges: Mapping[str, Any], repeats: bool = False
 ) -> tuple[Space, dict[str, Any]]:
     """The distributions to search, and the settings that `ranges` fixes.
 
     A range is `[low, high]` or `{"choices": [...]}`; any other value fixes its setting.
     """
-    searched, fixed, declared = family.space(events), {}, family.default.declared()
+    searched, fixed, declared = family.space(events, repeats), {}, family.default.declared()
     for name, given in ranges.items():
         if name not in declared:
             raise RecsError(f"{family.name} has no setting {name!r}. It has {', '.join(declared)}.")
@@ -80,6 +80,42 @@ def draws(space: Space, done: Sequence[FrozenTrial], seed: int) -> Iterator[dict
         trial = study.ask(space)
         study.tell(trial, state=TrialState.FAIL)
         yield trial.params
+
+
+def walk(space: Space, done: Sequence[FrozenTrial], starts: int) -> Iterator[dict[str, Any]]:
+    """The untried steps of a walk from the best of the first `starts` trials.
+
+    Each setting in turn moves by a quarter of its range, for as long as that helps, and the other
+    way if the first step did not. Later rounds take shorter steps.
+    """
+
+    def value(params: dict[str, Any]) -> float:
+        return max((t.value for t in done if t.params == params and t.value), default=0.0)
+
+    here = max((trial.params for trial in done[:starts]), key=value)
+    for share in (1 / 4, 1 / 8, 1 / 16):
+        for name, allowed in space.items():
+            origin = here
+            for step in (share, -share):
+                while (there := here | {name: _moved(allowed, here[name], step)}) != here:
+                    yield there
+                    if value(there) <= value(here):
+                        break
+                    here = there
+                if here != origin:
+                    break
+
+
+def _moved(allowed: Any, value: Any, share: float) -> Any:
+    if isinstance(allowed, CategoricalDistribution):
+        place = allowed.choices.index(value) + (1 if share > 0 else -1)
+        return allowed.choices[place] if 0 <= place < len(allowed.choices) else value
+    low, high = allowed.low, allowed.high
+    moved = value * (high / low) ** share if allowed.log else value + (high - low) * share
+    rounded = (
+        round(moved) if isinstance(allowed, IntDistribution) else float(f"{round(moved, 12):.4g}")
+    )
+    return min(max(rounded, low), high)
 
 
 def _distribution(allowed: Range, kind: type) -> BaseDistribution:

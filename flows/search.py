@@ -10,12 +10,14 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from flows.proposals import Space, draws, nearest, space_of
+from flows.proposals import Space, draws, nearest, space_of, walk
 from recs.data.splits import Fold
 from recs.errors import RecsError
 from recs.evaluation import METRICS, evaluate
+from recs.evaluation.calibration import WEIGHTS, calibrated
 from recs.models import from_dict
-from recs.models.families import Family
+from recs.models.blend import Blend
+from recs.models.families import BlendFamily, Family
 from recs.models.settings import Model
 from recs.models.workbench import Workbench
 
@@ -63,42 +65,94 @@ def search(
     if metric not in METRICS:
         raise RecsError(f"There is no metric {metric!r}. Choose one of {', '.join(METRICS)}.")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space, fixed = space_of(family, fold.train, ranges or {})
-    base = replace(family.seeded(seed), **fixed)
-    queue = [nearest(model, space) for model in (base, *starts) if type(model) is type(base)]
+    plan = Plan.of(family, fold, seed, ranges or {}, starts, parts or {})
     study = optuna.create_study(
         storage=storage, study_name=study_name, direction="maximize", load_if_exists=True
     )
     bench, done = Workbench(fold.train), study.get_trials(deepcopy=False)
     while len(done) < trials and not (done and deadline and time.time() >= deadline):
-        tried = [record.params for record in done]
-        proposals = chain(queue, draws(space, done, seed) if space else ())
-        params = next((params for params in proposals if params not in tried), None)
-        if params is None:
+        if (proposal := plan.next(done)) is None:
             break
-        trial = attempt(len(done), replace(base, **params), params, bench, fold)
-        record = _record(trial, space, metric)
+        trial = attempt(proposal, bench, fold)
+        record = _record(trial, plan.space, metric)
         study.add_trial(record)  # only once finished, so a kill leaves no trial running
         done = [*done, record]
         if on_trial:
             on_trial(trial)
-    results = [_trial(number, record) for number, record in enumerate(done)]
-    finished = [trial for trial in results if trial.metrics]
-    best = max(finished, key=lambda trial: (trial.metrics or {})[metric], default=None)
-    return Search(best, results, study)
+    return Search(_best(done), [_trial(record) for record in done], study)
 
 
-def attempt(
-    number: int, model: Model, params: dict[str, Any], bench: Workbench, fold: Fold
-) -> Trial:
+@dataclass(frozen=True)
+class Proposal:
+    """A trial to run. With an `anchor`, the blend's weights are fitted to that one's lists."""
+
+    number: int
+    settings: Model
+    params: dict[str, Any]
+    anchor: Model | None = None
+    unused: tuple[str, ...] = ()  # weights that the user fixed at 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one search may try."""
+
+    base: Model
+    space: Space
+    first: list[dict[str, Any]]
+    seed: int
+    fixed_weights: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        family: Family,
+        fold: Fold,
+        seed: int,
+        ranges: Mapping[str, Any],
+        starts: Sequence[Model],
+        parts: Mapping[str, Model],
+    ) -> "Plan":
+        space, fixed = space_of(family, fold.train, ranges, fold.repeats)
+        base = replace(family.seeded(seed), **fixed)
+        informed = [family.informed(base, parts)] if isinstance(family, BlendFamily) else []
+        models = [model for model in (base, *informed, *starts) if type(model) is type(base)]
+        weights = {name: given for name, given in ranges.items() if name in WEIGHTS}
+        return cls(base, space, [nearest(model, space) for model in models], seed, weights)
+
+    def next(self, done: Sequence[FrozenTrial]) -> Proposal | None:
+        """The trial to follow `done`, or None if the space is used up."""
+        tried, number, blend = (
+            [trial.params for trial in done],
+            len(done),
+            isinstance(self.base, Blend),
+        )
+        later = (
+            walk(self.space, done, len(self.first)) if blend else draws(self.space, done, self.seed)
+        )
+        params = next((one for one in chain(self.first, later) if one not in tried), None)
+        if blend and number < len(self.first):
+            params = self.first[number]  # even if tried before, since now the weights are fitted
+        if params is None:
+            return None
+        best = _best(done) if blend and not any(self.fixed_weights.values()) else None
+        settings = replace(self.base, **params)
+        return Proposal(number, settings, params, best and best.settings, tuple(self.fixed_weights))
+
+
+def attempt(proposal: Proposal, bench: Workbench, fold: Fold) -> Trial:
     """Fit and score one setting. Whatever goes wrong is this trial's failure alone."""
     started, metrics, losses, problem = time.perf_counter(), None, tuple[float, ...](), None
+    model = proposal.settings
     try:
+        if isinstance(model, Blend) and isinstance(proposal.anchor, Blend):
+            model = calibrated(model, proposal.anchor, bench, fold, proposal.unused)
         fitted = bench.fit(model, repeats=fold.repeats, store_users=False)
         metrics, losses = evaluate(fitted, fold.cases).metrics, fitted.losses
     except Exception as error:
         problem = str(error) if isinstance(error, RecsError) else repr(error)
-    return Trial(number, model, params, metrics, losses, time.perf_counter() - started, problem)
+    seconds = time.perf_counter() - started
+    return Trial(proposal.number, model, proposal.params, metrics, losses, seconds, problem)
 
 
 def _record(trial: Trial, space: Space, metric: str) -> FrozenTrial:
@@ -113,7 +167,12 @@ def _record(trial: Trial, space: Space, metric: str) -> FrozenTrial:
     return record
 
 
-def _trial(number: int, record: FrozenTrial) -> Trial:
+def _trial(record: FrozenTrial) -> Trial:
     stored = record.user_attrs["trial"]
     restored = {"settings": from_dict(stored["settings"]), "losses": tuple(stored["losses"])}
-    return Trial(**stored | restored | {"number": number})
+    return Trial(**stored | restored)
+
+
+def _best(done: Sequence[FrozenTrial]) -> Trial | None:
+    finished = [record for record in done if record.value is not None]
+    return _trial(max(finished, key=lambda record: record.value or 0)) if finished else None

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from recs.compiler import kernel
+from recs.compiler import inlined, kernel
 from recs.data.histories import Histories, Queries, history_of
 from recs.models.als_solver import SCRATCH_ROWS, dot, solve
 from recs.models.weighting import weigh
-from recs.scorer import Scorer
+from recs.scorer import Embedding, Terms
 from recs.terms import link_strength, taste_system
+from recs.topk import EMPTY, offer, priority_of, sort_best_first
 
 TREND = -1  # the cause that is no history item
 
 
 @kernel
 def reasons(
-    scorer: Scorer,
+    terms: Terms,
     stored: Histories,
     user: np.ndarray,
     indptr: np.ndarray,
@@ -29,39 +30,55 @@ def reasons(
     Returns the history's items; where each target's reasons start (targets + 1,); each reason's
     index in the history, or TREND; and (4, reasons): contribution, taste, sequence and repeat.
     """
-    place = np.empty(len(scorer.slot), np.int32)
+    place = np.empty(len(terms.trend), np.int32)
     history = history_of(stored, Queries(user, indptr, item, instant), query, place)
-    size, z = len(history), scorer.taste.whitened
-    rows, a, b = taste_system(scorer.taste, history)
-    weights, no_pull = np.empty(size, np.float32), np.zeros(size, np.float32)
+    size, z, width = len(history), terms.taste.whitened, terms.taste.whitened.shape[1]
+    rows, a, b = taste_system(terms.taste, history)
+    weights, no_pull = np.empty((3, size), np.float32), np.zeros(size, np.float32)
     for at in range(size):
-        weights[at] = weigh(scorer.links.weighting, history, at)
-    width = z.shape[1]
+        weights[0, at] = weigh(terms.links.weighting, history, at)
+        weights[1, at] = weigh(terms.transitions.weighting, history, at)
+        weights[2, at] = weigh(terms.affinity.weighting, history, at)
     lens, work = np.empty(width, np.float32), np.empty((SCRATCH_ROWS, width), np.float32)
     ends = np.zeros(len(targets) + 1, np.int64)
     causes = np.empty(len(targets) * (size + 1), np.int64)
-    out, terms = np.empty((4, len(causes))), np.zeros((4, size + 1))
+    out, parts = np.empty((4, len(causes))), np.zeros((4, size + 1))
+    heap = np.empty(size + 1, np.int64)
     for number, target in enumerate(targets):
         if width:
             solve(z, rows, a, no_pull, np.int64(target), lens, work)  # W_u y_i
-        for at in range(size):
-            likeness = dot(lens, 0, z, rows[at] * width, width)  # y_iᵀ W_u y_j
-            terms[1, at] = likeness * b[at] * scorer.taste.scale
-            if weights[at]:
-                terms[2, at] = weights[at] * link_strength(scorer.links, rows[at], target)
-            terms[3, at] = weigh(scorer.repeat, history, at) if rows[at] == target else 0
-            terms[0, at] = terms[1, at] + terms[2, at] + terms[3, at]
-        terms[0, size] = scorer.trend[target] * scorer.trend_scale
+        for at, source in enumerate(rows):
+            taste = (
+                dot(lens, 0, z, source * width, width) * b[at] * terms.taste.scale
+            )  # y_iᵀ W_u y_j c
+            taste += _embedded(terms.affinity, weights[2, at], source, target)
+            sequence = _embedded(terms.transitions, weights[1, at], source, target)
+            if weights[0, at]:
+                sequence += weights[0, at] * link_strength(terms.links, source, target)
+            repeat = weigh(terms.repeat, history, at) if source == target else np.float32(0)
+            parts[0, at] = taste + sequence + repeat
+            parts[1, at], parts[2, at], parts[3, at] = taste, sequence, repeat
+        parts[0, size] = terms.trend[target]
         # The score is float32. Its rounding is shared out, so that the reasons add up to it.
         whole = magnitude = 0.0
-        for term in terms[0]:
+        for term in parts[0]:
             whole, magnitude = whole + term, magnitude + abs(term)
         rounding, end = (scores[number] - whole) / magnitude, ends[number]
-        for at in np.argsort(-terms[0], kind="mergesort"):
-            if terms[0, at] != 0:
+        heap[:] = EMPTY
+        for at in range(size + 1):
+            offer(heap, parts[0, at], at)
+        for key in heap[: sort_best_first(heap)]:
+            at = priority_of(key)
+            if parts[0, at] != 0:
                 causes[end] = at if at < size else TREND
                 for part in range(4):
-                    out[part, end] = terms[part, at] * (1 + rounding * np.sign(terms[0, at]))
+                    out[part, end] = parts[part, at] * (1 + rounding * np.sign(parts[0, at]))
                 end += 1
         ends[number + 1] = end
     return rows, ends, causes[: ends[-1]], out[:, : ends[-1]]
+
+
+@inlined
+def _embedded(embedding: Embedding, weight: np.float32, source: int, target: int) -> np.float32:
+    width = embedding.targets.shape[1] if weight else 0
+    return weight * dot(embedding.sources, source * width, embedding.targets, target * width, width)

@@ -91,12 +91,12 @@ class Recommender:
         """
         repeats = self.repeats if repeats is None else bool(repeats)
         query, barred = self._query(user, history), self._barred(allow, exclude)
-        return self._list(self.scorer, query, n, barred, repeats, explain)
+        return self._list(query, n, barred, repeats, explain, trend=True)
 
     def similar(self, item: Id, n: int = 10, allow: Allowed = None) -> list[Recommendation]:
         """The items that `item` alone speaks for most, leaving the trend aside."""
         query, barred = self._query(None, [item]), self._barred(allow, None)
-        return self._list(self._without_trend, query, n, barred, False, False)
+        return self._list(query, n, barred, repeats=False, explain=False, trend=False)
 
     def recommend_all(self, n: int = 10) -> "pd.DataFrame":
         """Every stored user's list, as columns user, rank, item, score and source."""
@@ -132,7 +132,7 @@ class Recommender:
 
         if not len(self.basis):
             raise RecsError(f"{type(self.settings).__name__} has no item vectors. Fit recs.ALS.")
-        vectors = self.scorer.taste.whitened[:, : len(self.basis)] @ self.basis.T
+        vectors = self.scorer.terms.taste.whitened[:, : len(self.basis)] @ self.basis.T
         return pd.DataFrame(vectors, pd.Index(self.items.to_arrow().to_pandas(), name="item"))
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -210,28 +210,25 @@ class Recommender:
             ] = False
         return barred_slots(self.scorer, allowed)
 
-    @cached_property
-    def _without_trend(self) -> Scorer:
-        panels = self.scorer.panels[: None if len(self.basis) else 0]
-        return self.scorer._replace(trend_scale=0.0, panels=panels)
-
     def _list(
         self,
-        scorer: Scorer,
         query: tuple[np.ndarray, ...],
         n: int,
         barred: np.ndarray,
         repeats: bool,
         explain: bool,
+        trend: bool,
     ) -> list[Recommendation]:
-        stored = self.histories
-        codes, scores, counts = rank(scorer, stored, *query, 0, 1, self._length(n), barred, repeats)
+        scorer, stored, n = self.scorer, self.histories, self._length(n)
+        codes, scores, counts = rank(scorer, stored, *query, 0, 1, n, barred, repeats, trend)
         scored, codes = counts.item(), codes[0]
         labels = self.items.labels(codes if scored == len(codes) else codes[codes != NO_ITEM])
         sources = ["model"] * scored + ["fallback"] * (len(labels) - scored)
         why: Iterable[tuple[Reason, ...]] = repeat(())
         if explain:
-            own, ends, causes, terms = reasons(scorer, stored, *query, 0, codes[:scored], scores[0])
+            own, ends, causes, terms = reasons(
+                scorer.terms, stored, *query, 0, codes[:scored], scores[0]
+            )
             names = np.array([*self.items.labels(own), None], object)[causes].tolist()
             flat = tuple(map(_reason, zip(names, *terms.tolist(), strict=True)))
             why = [flat[start:stop] for start, stop in pairwise(ends.tolist())]

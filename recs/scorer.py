@@ -1,8 +1,9 @@
 """A fitted model's score, as immutable arrays. For every model it is the sum
 
-    score(u, i) = x_u·z_i + Σ_j w_uj·s(j→i) + w_ui·[i is u's own] + trend_i
+    score(u, i) = x_u·z_i + Σ_j [ w_j·s(j→i) + w_j·e_j·o_i + w_j·a_j·a_i + w_j·[j = i] ] + trend_i
 
-of taste, sequence, repeat and trend, of which a model leaves out those that it does not have.
+of taste, links, transitions, affinity, repeat and trend, each with its own weights w_j over the
+history. A model leaves out the terms that it does not have.
 """
 
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recs.models.weighting import Weighting
-from recs.simd import LANES, aligned_zeros, padded
+from recs.screen import Screen, screen_of
 
 
 class Taste(NamedTuple):
@@ -25,11 +26,19 @@ class Taste(NamedTuple):
 
 
 class Links(NamedTuple):
-    """s(j→i) by source j, and the weights of the history."""
+    """s(j→i) by source j, with each source's targets rising."""
 
     indptr: np.ndarray
     target: np.ndarray
     strength: np.ndarray
+    weighting: Weighting
+
+
+class Embedding(NamedTuple):
+    """A low-rank s(j→i) = sources[j]·targets[i]."""
+
+    sources: np.ndarray  # (items, padded f) float32
+    targets: np.ndarray
     weighting: Weighting
 
 
@@ -39,65 +48,85 @@ class Parts:
 
     taste: Taste | None = None
     links: Links | None = None
+    transitions: Embedding | None = None
+    affinity: Embedding | None = None
     repeat: Weighting | None = None
     trend: np.ndarray | None = None  # (items,) float32
-    trend_scale: float = 1.0
     fallback: np.ndarray | None = None  # (items,): orders the fallback, if not the default trend
     basis: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # L, with Y = Z Lᵀ
     losses: tuple[float, ...] = ()
     crawlers: int = 0
 
 
-class Scorer(NamedTuple):
-    """The terms, laid out for ranking. Items stand in slots, by falling reach of their score."""
+class Terms(NamedTuple):
+    """All the terms, with empty arrays for those that a model does not have."""
 
     taste: Taste
     links: Links
+    transitions: Embedding
+    affinity: Embedding
     repeat: Weighting
-    trend: np.ndarray  # (items,)
-    trend_scale: float
+    trend: np.ndarray  # (items,) float32
+
+
+class Scorer(NamedTuple):
+    """The terms, laid out for ranking. Items stand in slots, the likeliest to score high first."""
+
+    terms: Terms
+    screen: Screen
     vectors: np.ndarray  # (users or 0, padded f): each stored user's exact x_u
-    panels: np.ndarray  # (panels, 1 + f, 16): the trend and factors of 16 slots, by column
-    reach: np.ndarray  # (panels, 2): the largest trend and norm from each panel on
-    norm: np.ndarray  # (items,) ‖z_i‖, rounded up
     slot: np.ndarray  # (items,) int32
-    slot_priority: np.ndarray  # (items,) int32
+    by_slot: np.ndarray
     priority: np.ndarray  # (items,) int32: the lower wins a tie
-    by_priority: np.ndarray  # (items,) int32
+    by_priority: np.ndarray
     fallback: np.ndarray  # (items,) int32, best first
+
+
+def terms_of(parts: Parts, items: int) -> Terms:
+    nothing, no_vectors = Weighting(scale=0.0), np.zeros((items, 0), np.float32)
+    no_links = (np.zeros(items + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+    terms = Terms(
+        taste=parts.taste or Taste(no_vectors, 0.0, 0.0, nothing),
+        links=parts.links or Links(*no_links, nothing),
+        transitions=parts.transitions or Embedding(no_vectors, no_vectors, nothing),
+        affinity=parts.affinity or Embedding(no_vectors, no_vectors, nothing),
+        repeat=parts.repeat or nothing,
+        trend=np.zeros(items, np.float32) if parts.trend is None else parts.trend,
+    )
+    return frozen(terms)
 
 
 def assemble(
     parts: Parts, fallback: np.ndarray, priority: np.ndarray, by_priority: np.ndarray
 ) -> Scorer:
     """Lay a model's terms out for the ranking kernel."""
-    items, nothing = len(priority), Weighting(scale=0.0)
-    taste = parts.taste or Taste(np.zeros((items, 0), np.float32), 0.0, 0.0, nothing)
-    no_links = (np.zeros(items + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
-    trend = np.zeros(items, np.float32) if parts.trend is None else parts.trend
-    factors = taste.whitened[:, : len(parts.basis)]
-    norm = np.sqrt(np.einsum("if,if->i", factors, factors)) * np.float32(1.001)
-    order = _falling(norm if parts.taste else trend, by_priority)
-    slot = np.empty_like(order)
-    slot[order] = np.arange(items)
-    scanned = order if parts.taste or parts.trend is not None else order[:0]
-    panels, reach = _panels(scanned, trend, factors, norm)
+    terms = terms_of(parts, len(priority))
+    blocks = (terms.taste.whitened, terms.transitions.targets, terms.affinity.targets)
+    dense = parts.trend is not None or any(block.size for block in blocks)
+    spread = np.ones(blocks[0].shape[1], np.float32)  # norms bound scores best in Y's own basis
+    spread[: len(parts.basis)] = np.diag(parts.basis)
+    order = by_priority
+    if parts.taste and parts.trend is None:
+        order = _falling(np.einsum("if,if,f->i", blocks[0], blocks[0], spread**2), by_priority)
+    elif not parts.taste:
+        order = _falling(terms.trend, by_priority)
     return Scorer(
-        taste=taste,
-        links=parts.links or Links(*no_links, nothing),
-        repeat=parts.repeat or nothing,
-        trend=trend,
-        trend_scale=parts.trend_scale,
-        vectors=np.zeros((0, taste.whitened.shape[1]), np.float32),
-        panels=panels,
-        reach=reach,
-        norm=norm,
-        slot=slot,
-        slot_priority=priority[order],
+        terms=terms,
+        screen=screen_of(order if dense else order[:0], terms.trend, blocks, spread),
+        vectors=blocks[0][:0],
+        slot=inverse(order),
+        by_slot=order,
         priority=priority,
         by_priority=by_priority,
         fallback=_falling(fallback, by_priority),
     )
+
+
+def inverse(order: np.ndarray) -> np.ndarray:
+    """Each item's place in `order`."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def frozen(value: Any) -> Any:
@@ -111,16 +140,3 @@ def frozen(value: Any) -> Any:
 
 def _falling(values: np.ndarray, by_priority: np.ndarray) -> np.ndarray:
     return by_priority[np.argsort(-values[by_priority], kind="stable")]
-
-
-def _panels(
-    order: np.ndarray, trend: np.ndarray, factors: np.ndarray, norm: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    order = np.concatenate([order, order[-1:].repeat(padded(len(order)) - len(order))])
-    slots = order.reshape(-1, LANES)
-    panels = aligned_zeros(len(slots), 1 + factors.shape[1], LANES)
-    panels[:, 0] = trend[slots]
-    for first in range(0, len(slots), 256):
-        panels[first : first + 256, 1:] = factors[slots[first : first + 256]].transpose(0, 2, 1)
-    largest = np.stack([trend[slots].max(axis=1), norm[slots].max(axis=1)], axis=1)
-    return panels, np.maximum.accumulate(largest[::-1])[::-1].copy()

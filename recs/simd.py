@@ -15,8 +15,8 @@ from numba.extending import intrinsic, models, register_model
 
 LANES = 16
 
-_INT = ir.IntType(32)
-_LLVM = ir.VectorType(ir.FloatType(), LANES)
+INT = ir.IntType(32)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 def padded(width: int) -> int:
@@ -40,13 +40,13 @@ class VectorType(types.Type):
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: VectorType) -> None:
-        super().__init__(manager, numba_type, _LLVM)
+        super().__init__(manager, numba_type, FLOATS)
 
 
-_VECTOR = VectorType()
+VECTOR = VectorType()
 
 
-def _emit(result: Any, arguments: tuple[Any, ...], build: Callable[..., Any]) -> tuple[Any, Any]:
+def emit(result: Any, arguments: tuple[Any, ...], build: Callable[..., Any]) -> tuple[Any, Any]:
     """An intrinsic's signature and code. `build` gets each array as a pointer to its data."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -62,24 +62,24 @@ def _emit(result: Any, arguments: tuple[Any, ...], build: Callable[..., Any]) ->
     return result(*arguments), generate
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
 def _address(builder: Any, data: Any, at: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [at]), _LLVM.as_pointer())
+    return builder.bitcast(builder.gep(data, [at]), FLOATS.as_pointer())
 
 
-def _pick(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
+def pick(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(INT, len(lanes)), lanes))
 
 
 def _fold(builder: Any, left: Any, right: Any, run: int, lanes: int) -> Any:
     """Add neighbouring runs of `run` lanes, among the first `lanes` of left and right joined."""
     first = [lane for lane in range(lanes) if lane // run % 2 == 0]
     second = [lane + run for lane in first]
-    return builder.fadd(_pick(builder, left, right, first), _pick(builder, left, right, second))
+    return builder.fadd(pick(builder, left, right, first), pick(builder, left, right, second))
 
 
 @intrinsic
@@ -87,7 +87,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     def build(builder: Any, data: Any, at: Any) -> Any:
         return builder.load(_address(builder, data, at), align=4)
 
-    return _emit(_VECTOR, (array, types.intp), build)
+    return emit(VECTOR, (array, types.intp), build)
 
 
 @intrinsic
@@ -95,22 +95,22 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def build(builder: Any, data: Any, at: Any, vector: Any) -> None:
         builder.store(vector, _address(builder, data, at), align=4)
 
-    return _emit(types.void, (array, types.intp, _VECTOR), build)
+    return emit(types.void, (array, types.intp, VECTOR), build)
 
 
 @intrinsic
 def element(_: Any, array: Any, at: Any) -> Any:
     """One entry by flat index, without the test for a negative index."""
-    return _emit(array.dtype, (array, types.intp), lambda b, data, at: b.load(b.gep(data, [at])))
+    return emit(array.dtype, (array, types.intp), lambda b, data, at: b.load(b.gep(data, [at])))
 
 
 @intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     def build(builder: Any, data: Any, at: Any) -> None:
         address = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
 
-    return _emit(types.void, (array, types.intp), build)
+    return emit(types.void, (array, types.intp), build)
 
 
 @intrinsic
@@ -118,17 +118,17 @@ def splat(_: Any, value: Any) -> Any:
     """`value` in every lane."""
 
     def build(builder: Any, value: Any) -> Any:
-        first = builder.insert_element(_LLVM(ir.Undefined), value, _INT(0))
-        return _pick(builder, first, first, [0] * LANES)
+        first = builder.insert_element(FLOATS(ir.Undefined), value, INT(0))
+        return pick(builder, first, first, [0] * LANES)
 
-    return _emit(_VECTOR, (types.float32,), build)
+    return emit(VECTOR, (types.float32,), build)
 
 
 @intrinsic
 def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """left · right + addend, lane by lane."""
     name = f"llvm.fmuladd.v{LANES}f32"
-    return _emit(_VECTOR, (_VECTOR,) * 3, lambda b, *values: _call(b, name, _LLVM, *values))
+    return emit(VECTOR, (VECTOR,) * 3, lambda b, *values: call(b, name, FLOATS, *values))
 
 
 @intrinsic
@@ -138,9 +138,9 @@ def total(_: Any, vector: Any) -> Any:
     def build(builder: Any, vector: Any) -> Any:
         for run in (8, 4, 2, 1):
             vector = _fold(builder, vector, vector, run, 2 * run)
-        return builder.extract_element(vector, _INT(0))
+        return builder.extract_element(vector, INT(0))
 
-    return _emit(types.float32, (_VECTOR,), build)
+    return emit(types.float32, (VECTOR,), build)
 
 
 @intrinsic
@@ -152,16 +152,16 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         pairs = [0, 2, 8, 10, 4, 6, 12, 14]  # x86's horizontal add
 
         def join(left: Any, right: Any) -> Any:
-            odd = _pick(builder, left, right, [lane + 1 for lane in pairs])
-            return builder.fadd(_pick(builder, left, right, pairs), odd)
+            odd = pick(builder, left, right, [lane + 1 for lane in pairs])
+            return builder.fadd(pick(builder, left, right, pairs), odd)
 
         halves = join(join(a, b), join(c, d))
         sums = _fold(builder, halves, halves, 4, 8)
         return cgutils.pack_array(
-            builder, [builder.extract_element(sums, _INT(k)) for k in range(4)]
+            builder, [builder.extract_element(sums, INT(k)) for k in range(4)]
         )
 
-    return _emit(types.UniTuple(types.float32, 4), (_VECTOR,) * 4, build)
+    return emit(types.UniTuple(types.float32, 4), (VECTOR,) * 4, build)
 
 
 @intrinsic
@@ -172,17 +172,12 @@ def reaching(_: Any, vector: Any, floor: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered(">=", vector, floor), ir.IntType(LANES))
         return builder.zext(bits, ir.IntType(64))
 
-    return _emit(types.int64, (_VECTOR, _VECTOR), build)
+    return emit(types.int64, (VECTOR, VECTOR), build)
 
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     def build(builder: Any, bits: Any) -> Any:
-        return _call(builder, "llvm.cttz.i64", bits.type, bits, ir.IntType(1)(1))
+        return call(builder, "llvm.cttz.i64", bits.type, bits, ir.IntType(1)(1))
 
-    return _emit(types.int64, (types.int64,), build)
-
-
-@intrinsic
-def lane(_: Any, vector: Any, at: Any) -> Any:
-    return _emit(types.float32, (_VECTOR, types.intp), lambda b, v, at: b.extract_element(v, at))
+    return emit(types.int64, (types.int64,), build)

@@ -47,7 +47,12 @@ def _reasons(model: "Recommender", queries: Queries, lists: Lists) -> pa.Array:
     def explain(query: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         items, scored = lists.items[query], lists.scored[query]
         own, ends, causes, terms = reasons(
-            model.scorer, model.histories, *queries, query, items[:scored], lists.scores[query]
+            model.scorer.terms,
+            model.histories,
+            *queries,
+            query,
+            items[:scored],
+            lists.scores[query],
         )
         fallback = np.ones(np.count_nonzero(items != NO_ITEM) - scored, np.int64)
         return (

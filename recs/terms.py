@@ -1,11 +1,11 @@
-"""The terms of the score for one history. Ranking and reasons are both made of these."""
+"""The terms of the score for one history. Ranking, reasons and the blend's weights use these."""
 
 import numpy as np
 
-from recs.compiler import inner, subroutine
-from recs.models.als_solver import SCRATCH_ROWS, combine, confidence, solve
+from recs.compiler import inlined, inner, subroutine
+from recs.models.als_solver import SCRATCH_ROWS, combine, confidence, dot, solve
 from recs.models.weighting import weigh
-from recs.scorer import Links, Taste
+from recs.scorer import Embedding, Links, Taste, Terms
 
 
 @subroutine
@@ -26,23 +26,65 @@ def taste_system(taste: Taste, history: np.ndarray) -> tuple[np.ndarray, np.ndar
 @subroutine
 def taste_vector(taste: Taste, history: np.ndarray, out: np.ndarray) -> None:
     """x_u = W_u Yᵀ C_u p_u, in the whitened basis and times the term's scale."""
-    rows, a, b = taste_system(taste, history)
-    work = np.empty((SCRATCH_ROWS, len(out)), np.float32)
-    solve(taste.whitened, rows, a, b, np.int64(-1), out, work)
-    combine(out, taste.scale, 0.0, out, 0)
+    if len(out):
+        rows, a, b = taste_system(taste, history)
+        work = np.empty((SCRATCH_ROWS, len(out)), np.float32)
+        solve(taste.whitened, rows, a, b, np.int64(-1), out, work)
+        combine(out, taste.scale, 0.0, out, 0)
+
+
+@inlined
+def widths(terms: Terms) -> tuple[int, int, int]:
+    """Where taste, transitions and affinity end in a user's joined vector."""
+    first = terms.taste.whitened.shape[1]
+    second = first + terms.transitions.targets.shape[1]
+    return first, second, second + terms.affinity.targets.shape[1]
 
 
 @inner
-def add_links(links: Links, history: np.ndarray, sums: np.ndarray, touched: np.ndarray) -> int:
-    """Add Σ_j w_j·s(j→i) to `sums`, which starts at 0. Lists the i in `touched`; counts them."""
+def _embed(embedding: Embedding, history: np.ndarray, out: np.ndarray) -> None:
+    """Σ_j w_j·sources[j]."""
+    for k in range(len(out)):
+        out[k] = 0
+    for at in range(len(history) if len(out) else 0):
+        if history[at].steps >= embedding.weighting.window:
+            break
+        weight = weigh(embedding.weighting, history, at)
+        combine(out, 1.0, weight, embedding.sources, history[at].item * len(out))
+
+
+@inlined
+def embed_history(terms: Terms, history: np.ndarray, x: np.ndarray) -> None:
+    """Fill the part of a user's joined vector that follows the taste."""
+    first, second, last = widths(terms)
+    _embed(terms.transitions, history, x[first:second])
+    _embed(terms.affinity, history, x[second:last])
+
+
+@inlined
+def dense_terms(terms: Terms, x: np.ndarray, item: int) -> tuple[np.float32, ...]:
+    """Taste, transitions and affinity for one item, from a user's joined vector."""
+    first, second, last = widths(terms)
+    return (
+        dot(x, 0, terms.taste.whitened, item * first, first),
+        dot(x, first, terms.transitions.targets, item * (second - first), second - first),
+        dot(x, second, terms.affinity.targets, item * (last - second), last - second),
+    )
+
+
+@inner
+def add_links(
+    links: Links, history: np.ndarray, slot: np.ndarray, sums: np.ndarray, touched: np.ndarray
+) -> int:
+    """Add Σ_j w_j·s(j→i) to `sums`, by slot and from 0. Lists the slots in `touched`, and counts."""
     size = 0
     for at in range(len(history)):
         if history[at].steps >= links.weighting.window:
             break
         weight, source = weigh(links.weighting, history, at), history[at].item
-        if weight > 1e-25:  # lower, and the products would underflow
+        if weight > 0:
             for link in range(np.uint64(links.indptr[source]), np.uint64(links.indptr[source + 1])):
-                target = np.uint32(links.target[link])
+                target = np.uint32(slot[np.uint32(links.target[link])])
                 before = sums[target]
                 sums[target] = after = before + weight * links.strength[link]
                 touched[np.uint32(size)] = target

@@ -108,6 +108,11 @@ class Events:
         return int(self.time.min()) / NANOSECONDS, int(self.time.max()) / NANOSECONDS
 
     @cached_property
+    def typical_value(self) -> float:
+        """The median event's value: 1 for hits, and more or less for seconds or grams."""
+        return float(np.median(self.value[:: max(1, len(self) // 100_000)]))
+
+    @cached_property
     def fingerprint(self) -> str:
         """A digest that is equal for equal logs, however their rows were ordered or saved."""
         digest = hashlib.sha256(self.timing.encode())

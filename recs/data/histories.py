@@ -7,6 +7,7 @@ import numpy as np
 from recs import threads
 from recs.compiler import inlined, kernel, subroutine
 from recs.data.events import NANOSECONDS, Events
+from recs.sparse import starts
 
 ENTRY = np.dtype([("time", "<f8"), ("item", "<i4"), ("hits", "<f4"), ("steps", "<i8")], align=True)
 _GAP_SAMPLE = 200_000
@@ -33,6 +34,12 @@ class Queries(NamedTuple):
     def of_users(cls, codes: np.ndarray) -> "Queries":
         nothing = np.empty(0, np.int32)
         return cls(codes.astype(np.int32), np.zeros(len(codes) + 1, np.int64), nothing, nothing)
+
+    def take(self, rows: np.ndarray) -> "Queries":
+        """The queries with these rising indexes."""
+        lengths = np.diff(self.indptr)
+        kept = np.repeat(np.isin(np.arange(len(lengths)), rows), lengths)
+        return Queries(self.user[rows], starts(lengths[rows]), self.item[kept], self.instant[kept])
 
 
 def histories_of(events: Events) -> Histories:

@@ -177,8 +177,11 @@ def _pairs(events: Events) -> np.ndarray:
 
 def _askable(events: Events, repeats: bool) -> np.ndarray:
     """The events that can be a truth: all of them, or a user's first with each item."""
-    if repeats:
-        return np.ones(len(events), np.bool_)
+    return np.ones(len(events), np.bool_) if repeats else first_meetings(events)
+
+
+def first_meetings(events: Events) -> np.ndarray:
+    """Marks each user's first event with each item."""
     return _first_of_pair(events.indptr, events.item, len(events.items))
 
 

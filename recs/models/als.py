@@ -46,7 +46,7 @@ class ALS(Model):
 
     def parts(self, bench: Workbench) -> Parts:
         trained = replace(self, recency=0.0)
-        whitened, lower, losses = bench.reuse("factors", trained, lambda: self._train(bench))
+        whitened, lower, losses = bench.reuse("factors", trained, lambda: self.train(bench))
         taste = Taste(whitened, self.alpha, self._epsilon, Weighting(power=self.recency))
         return Parts(taste=taste, basis=lower, losses=losses)
 
@@ -58,7 +58,7 @@ class ALS(Model):
     def _epsilon(self) -> float:
         return self.epsilon if self.confidence == "log" else 0.0
 
-    def _train(self, bench: Workbench) -> tuple[np.ndarray, np.ndarray, tuple[float, ...]]:
+    def train(self, bench: Workbench) -> tuple[np.ndarray, np.ndarray, tuple[float, ...]]:
         from recs.models.als_training import Side, train
 
         users, items = (

@@ -1,8 +1,7 @@
 """The families that a run tunes and compares: a model, and which of its settings are searched."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from recs.data.events import Events
 from recs.models.als import ALS
@@ -22,7 +21,7 @@ class Family:
         """The default settings, with `seed` if the model draws random numbers."""
         return replace(self.default, **{"seed": seed} if "seed" in self.default.declared() else {})
 
-    def space(self, events: Events) -> dict[str, Range]:
+    def space(self, events: Events, repeats: bool = False) -> dict[str, Range]:
         """The ranges to search, less those that this log cannot support."""
         declared = {name: self.default.declared()[name][1] for name in self.tuned}
         space = {
@@ -31,11 +30,67 @@ class Family:
             if setting.search and (events.timing == "clock" or not setting.needs_clock)
         }
         if "alpha" in space:  # what matters is α·r, and r may be seconds or grams
-            typical = float(np.median(events.value[:: max(1, len(events) // 100_000)]))
-            alpha = space["alpha"]
+            alpha, typical = space["alpha"], events.typical_value
             space["alpha"] = replace(alpha, low=alpha.low / typical, high=alpha.high / typical)
         return space
 
+
+class BlendFamily(Family):
+    """Too many settings for a blind search. It starts from the other families' best, walks one
+    setting at a time in the order of `tuned`, and fits the weights anew at each step."""
+
+    def space(self, events: Events, repeats: bool = False) -> dict[str, Range]:
+        idle = set() if repeats else {"repeat_recency"}
+        if events.instants.max() == 1:
+            idle |= {name for name in self.tuned if name.endswith("recency")}
+            idle |= {
+                "max_gap",
+                "gap_power",
+                "reverse_weight",
+                "length_power",
+                "transition_sharpness",
+            }
+        return {name: one for name, one in super().space(events).items() if name not in idle}
+
+    def informed(self, base: Model, best: Mapping[str, Model]) -> Model:
+        """`base`, with what the searches of other families have found."""
+        borrowed = {"als": ("alpha", "regularization", "factors"), "trending": ("half_life",)}
+        found = {
+            name: getattr(best[family], name)
+            for family, names in borrowed.items()
+            if family in best
+            for name in names
+        }
+        if "factors" in found:
+            found["factors"] = min(max(found["factors"], 32), 128)
+        if isinstance(bis := best.get("bis"), BIS):
+            found["max_gap"] = max(bis.max_gap, 10)  # far pairs fade here, so more of them help
+        return replace(base, **found)
+
+
+_BLEND_WALK = (
+    "half_life",
+    "sequence_recency",
+    "transition_recency",
+    "affinity_recency",
+    "repeat_recency",
+    "taste_recency",
+    "length_power",
+    "pair_half_life",
+    "power",
+    "reverse_weight",
+    "gap_power",
+    "target_power",
+    "embedding_factors",
+    "regularization",
+    "transition_sharpness",
+    "affinity_sharpness",
+    "alpha",
+    "shrinkage",
+    "neighbors",
+    "max_gap",
+    "factors",
+)
 
 FAMILIES = {
     family.name: family
@@ -49,7 +104,7 @@ FAMILIES = {
         Family("ji-exp", ItemKNN(decay=0.01), ("decay",)),
         Family("als", ALS(), ("alpha", "regularization", "factors")),
         Family("bis", BIS(), ("max_gap", "reverse_factor", "active_window", "decay", "neighbors")),
-        Family("blend", Blend(), ("trend",)),
+        BlendFamily("blend", Blend(), _BLEND_WALK),
     )
 }
 BEST_FAMILY = "blend"

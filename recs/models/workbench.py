@@ -16,7 +16,7 @@ from recs.models import memory
 from recs.models.settings import Model
 from recs.ranking import user_vectors
 from recs.recommender import Recommender, Trained
-from recs.scorer import assemble
+from recs.scorer import assemble, inverse
 from recs.sparse import Rows, tally
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 FALLBACK_HALF_LIFE = 7.0  # days, or a tenth of the log's period if that is shorter
-_KEPT_FITS = 2  # of each kind: a sweep's best so far, and the one on trial
+_KEPT_FITS = 3  # of each kind: a sweep's best so far, and a step to either side of it
+_MANY_ITEMS = 200_000  # with more, fits are large and only the latest is kept
 
 
 class Workbench:
@@ -69,10 +70,15 @@ class Workbench:
         fitted = (scorer, self.histories, parts.basis, parts.losses, trained)
         return Recommender(model, events.users, events.items, *fitted, bool(repeats), catalog)
 
+    def has(self, kind: str, key: Hashable) -> bool:
+        return key in self._fits.get(kind, ())
+
     def reuse(self, kind: str, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, made again only if `key` is not among this kind's latest."""
         kept = self._fits.setdefault(kind, {})
-        if key not in kept and len(kept) == _KEPT_FITS:
+        if key not in kept and len(kept) >= (
+            1 if len(self.events.items) > _MANY_ITEMS else _KEPT_FITS
+        ):
             del kept[next(iter(kept))]
         kept[key] = kept.pop(key) if key in kept else make()
         return kept[key]
@@ -107,9 +113,7 @@ class Workbench:
     def priorities(self) -> tuple[np.ndarray, np.ndarray]:
         """Each item's place when scores tie (by popularity, then hash), and the inverse."""
         by_priority = np.lexsort((self.events.items.hashes(), -self.popularity)).astype(np.int32)
-        priority = np.empty_like(by_priority)
-        priority[by_priority] = np.arange(len(priority))
-        return priority, by_priority
+        return inverse(by_priority), by_priority
 
     def crawlers(self, max_items: int) -> int:
         """How many users have more than `max_items` distinct items."""

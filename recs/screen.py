@@ -1,0 +1,134 @@
+"""Item vectors rounded to 8 bits, for a cheap upper bound on every score.
+
+Ranking works out the exact score only where the bound reaches the list, so lists stay exact.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recs.compiler import inlined, inner, kernel
+from recs.simd import LANES, fma, load, padded, splat
+from recs.simd_integers import add_products, load_pairs, to_floats
+
+RUN = 4  # panels that one user meets at a time; the screen has whole runs
+_USER_LEVELS = 8191  # with 127 for items, sums over 2,048 factors fit in 32 bits
+
+
+class Screen(NamedTuple):
+    """A panel holds 16 slots."""
+
+    rounded: np.ndarray  # (panels, width / 2, 16, 2) int8
+    facts: np.ndarray  # (panels, 3, 16) float32: trend, unit of rounding, and bound on its error
+    reach: np.ndarray  # (panels, 2) float32: the largest trend and norm from each panel on
+    balance: np.ndarray  # (width,) float32: items were divided by this, so users are multiplied
+
+
+def screen_of(
+    order: np.ndarray, trend: np.ndarray, blocks: tuple[np.ndarray, ...], spread: np.ndarray
+) -> Screen:
+    """Round the joined `blocks` (items, width each). `spread` scales the first one's columns."""
+    sample = order[:: max(1, len(order) // 1000)]
+    scales = [spread, *(np.ones(block.shape[1], np.float32) for block in blocks[1:])]
+    for block, scale in zip(blocks, scales, strict=True):
+        scale /= np.linalg.norm(block[sample] * scale) + 1e-20
+    stretch = np.concatenate(scales)
+    panels = padded(-(-len(order) // RUN)) * RUN // LANES
+    rounded = np.zeros((panels, len(stretch) // 2, LANES, 2), np.int8)
+    facts, norms = np.zeros((panels, 3, LANES), np.float32), np.zeros((panels, LANES), np.float32)
+    facts[:, 0] = trend.min()
+    _round_items(order, trend, blocks, stretch, rounded, facts, norms)
+    largest = np.stack([facts[:, 0].max(axis=1), norms.max(axis=1)], axis=1)
+    return Screen(rounded, facts, np.maximum.accumulate(largest[::-1])[::-1].copy(), 1 / stretch)
+
+
+@kernel
+def _round_items(
+    order: np.ndarray,
+    trend: np.ndarray,
+    blocks: tuple[np.ndarray, ...],
+    stretch: np.ndarray,
+    rounded: np.ndarray,
+    facts: np.ndarray,
+    norms: np.ndarray,
+) -> None:
+    vector = np.empty(len(stretch))
+    for slot, item in enumerate(order):
+        (panel, lane), k, peak = divmod(slot, LANES), 0, 1e-30
+        for block in blocks:
+            for value in block[item]:
+                vector[k] = value * stretch[k]
+                peak = max(peak, abs(vector[k]))
+                k += 1
+        unit, lost, square = peak / 127, 0.0, 0.0
+        for k in range(len(vector)):
+            level = np.rint(vector[k] / unit)
+            rounded[panel, k >> 1, lane, k & 1] = level
+            lost, square = lost + (vector[k] - level * unit) ** 2, square + vector[k] ** 2
+        norms[panel, lane] = np.sqrt(square) * 1.001
+        # Per unit of the user's norm: this item's rounding, the user's, and float32's own.
+        error = np.sqrt(lost) + np.sqrt(square) * (np.sqrt(len(vector)) / _USER_LEVELS + 1e-4)
+        facts[panel, 0, lane], facts[panel, 1, lane], facts[panel, 2, lane] = (
+            trend[item],
+            unit,
+            error,
+        )
+
+
+@inner
+def round_user(screen: Screen, x: np.ndarray, out: np.ndarray) -> tuple[float, float]:
+    """Round a user's vector into `out`, and return the unit of rounding and the norm."""
+    peak, square = np.float32(1e-30), 0.0
+    for k in range(len(x)):
+        value = x[k] * screen.balance[k]
+        peak, square = max(peak, abs(value)), square + np.float64(value) * value
+    levels = np.float32(_USER_LEVELS) / peak
+    for k in range(len(x)):
+        out[k] = np.rint(x[k] * screen.balance[k] * levels)
+    return 1 / levels, np.sqrt(square)
+
+
+@inlined
+def six_users(screen: Screen, panel: int, x: np.ndarray, rows: tuple[int, ...]) -> tuple:
+    """The integer products of six rows of `x` with one panel: twelve AVX2 registers of sums."""
+    width, (u0, u1, u2, u3, u4, u5) = x.shape[1], rows
+    s0 = s1 = s2 = s3 = s4 = s5 = splat(0)
+    for k in range(0, width, 2):
+        pairs = load_pairs(screen.rounded, (panel * width + k) * LANES)
+        s0, s1 = (
+            add_products(s0, pairs, x, u0 * width + k),
+            add_products(s1, pairs, x, u1 * width + k),
+        )
+        s2, s3 = (
+            add_products(s2, pairs, x, u2 * width + k),
+            add_products(s3, pairs, x, u3 * width + k),
+        )
+        s4, s5 = (
+            add_products(s4, pairs, x, u4 * width + k),
+            add_products(s5, pairs, x, u5 * width + k),
+        )
+    return s0, s1, s2, s3, s4, s5
+
+
+@inlined
+def one_user(screen: Screen, panel: int, x: np.ndarray, row: int) -> np.ndarray:
+    """The same for one row."""
+    width = x.shape[1]
+    sums = splat(0)
+    for first in range(0, width, LANES):
+        for k in range(first, first + LANES, 2):
+            pairs = load_pairs(screen.rounded, (panel * width + k) * LANES)
+            sums = add_products(sums, pairs, x, row * width + k)
+    return sums
+
+
+@inlined
+def bound(
+    screen: Screen, panel: int, products: np.ndarray, unit: float, norm: float, trend: float
+) -> np.ndarray:
+    """At least the dense terms of a panel's scores, with the trend counted `trend` times."""
+    at = panel * 3 * LANES
+    known = fma(load(screen.facts, at), splat(trend), splat(0))
+    known = fma(load(screen.facts, at + 2 * LANES), splat(norm), known)
+    units = fma(load(screen.facts, at + LANES), splat(unit), splat(0))
+    return fma(to_floats(products), units, known)
