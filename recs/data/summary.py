@@ -70,7 +70,7 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     typical = summary["events_per_user"]
     lines += [
         ("Events", f"{summary['events']:,}"),
-        ("Users", f"{summary['users']:,}, with a median of {typical['median']:g} events"),
+        ("Users", f"{summary['users']:,}, with a median of {_events(typical['median'])}"),
         ("Items", f"{summary['items']:,}"),
         ("Time", _time(summary)),
         ("Ties", _ties(summary)),
@@ -84,6 +84,10 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
         notes = " ".join(catalog["notes"])
         lines.append(("Catalog", f"{cover} {summary['items']:,}.{doubt} {notes}".strip()))
     return lines + [("Note", note) for note in summary.get("notes", [])]
+
+
+def _events(count: float) -> str:
+    return "1 event" if count == 1 else f"{count:,.10g} events"
 
 
 def _percent(share: float) -> str:
@@ -106,8 +110,8 @@ def _ties(summary: dict[str, Any]) -> str:
     if not summary["tied_share"]:
         return "none"
     return (
-        f"{_percent(summary['tied_share'])} of events share their instant with another of the user's, "
-        "as in a basket. If the rows' order is real, pass --ties file-order."
+        f"{_percent(summary['tied_share'])} of events share their instant with another of the "
+        "user's, as in a basket. If the rows' order is real, pass --ties file-order."
     )
 
 
@@ -124,7 +128,7 @@ def _repeats(share: float) -> str:
 def _heavy(summary: dict[str, Any]) -> str:
     heavy, most = summary["heavy_users"], summary["events_per_user"]["max"]
     if not heavy["users"]:
-        return f"none; the heaviest has {most:,} events"
+        return f"none; the heaviest has {_events(most)}"
     return (
         f"{heavy['users']:,} with over {heavy['over']:,} events (up to {most:,}), who hold "
         f"{heavy['events'] / summary['events']:.1%} of the log. Look for crawlers or a guest id."
