@@ -20,14 +20,15 @@ STOP_SECONDS = 2
 
 def mlflow_app(home: Home) -> Any:
     """What `mlflow server` runs, without its second process, its workers and its job runner."""
-    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    for unused in ("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "MLFLOW_ENABLE_AI_GATEWAY"):
+        os.environ.setdefault(unused, "false")
     from mlflow.server import constants
 
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = home.tracking_uri
     os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = home.tracking_uri
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = home.artifacts.as_uri()
-    from mlflow.server.fastapi_app import app
-
+    with warnings.catch_warnings(action="ignore"):  # of what MLflow imports
+        from mlflow.server.fastapi_app import app
     return app
 
 
@@ -37,8 +38,9 @@ def optuna_app(home: Home, location: str | None) -> Any:
     from uvicorn.middleware.wsgi import WSGIMiddleware
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    storage = studies.open_storage(studies.location(home, location))
     with warnings.catch_warnings(action="ignore"):  # uvicorn would like a2wsgi installed
-        return WSGIMiddleware(wsgi(studies.open_storage(studies.location(home, location))))  # type: ignore[arg-type]
+        return WSGIMiddleware(wsgi(storage))  # type: ignore[arg-type]
 
 
 @contextmanager
