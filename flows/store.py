@@ -8,6 +8,7 @@ from functools import cache
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from flows.errors import is_full_disk
@@ -24,12 +25,15 @@ _LOCATIONS = {
 
 def open_client(home: Home) -> MlflowClient:
     """A client of the home's MLflow, whose database is created if it is missing."""
-    _hide_handled_errors()
+    _hide_retry_warnings()
     with explained(home):
         if home.is_embedded:
             if not home.database.exists():
                 _create(home)
             _follow_move(home)
+        elif home.tracking_uri.startswith(("postgresql", "mysql", "mssql")):
+            # MLflow itself would try a database that is down for two minutes.
+            create_engine(home.tracking_uri, poolclass=NullPool).connect().close()
         return MlflowClient(home.tracking_uri, home.tracking_uri)
 
 
@@ -42,7 +46,10 @@ def explained(home: Home) -> Iterator[None]:
         if is_full_disk(error):
             raise
         uri = home.tracking_uri
-        cause = " ".join(map(redacted, str(error).partition("\n")[0].split()))[:300]
+        first: BaseException = error
+        while isinstance(earlier := first.__cause__ or first.__context__, Exception):
+            first = earlier  # "Connection refused", not the four errors that wrap it
+        cause = " ".join(map(redacted, str(first).partition("\n")[0].split()))[:300].rstrip(".")
         mend = "Check that the disk has room, or restore the home from a backup"
         if not home.is_embedded:
             mend = "Check MLFLOW_TRACKING_URI, and that its server is up"
@@ -50,7 +57,7 @@ def explained(home: Home) -> Iterator[None]:
 
 
 @cache
-def _hide_handled_errors() -> None:
+def _hide_retry_warnings() -> None:
     logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 
 

@@ -177,19 +177,13 @@ def test_a_poorer_challenger_ships_the_champions_settings_on_todays_data(trained
 
 
 def test_ranges_and_metric_hold_and_a_new_sweep_starts_from_the_champion(home):
-    options = {
-        "home": home,
-        "name": "own",
-        "models": "als",
-        "metric": "mrr_at_5",
-        "split": "random",
-    }
-    ranges = {"als": {"factors": 3, "alpha": [1, 2]}}
-    first = flows.train(LOG, trials=3, ranges=ranges, **options).families["als"]
-    assert all(t.settings.factors == 3 and 1 <= t.settings.alpha <= 2 for t in first.trials)
+    options = {"home": home, "name": "own", "models": "bis", "metric": "mrr_at_5"}
+    ranges = {"bis": {"neighbors": 50, "max_gap": [2, 4]}}
+    first = flows.train(LOG, trials=3, ranges=ranges, **options).families["bis"]
+    assert all(t.settings.neighbors == 50 and 2 <= t.settings.max_gap <= 4 for t in first.trials)
     assert first.best == max(first.trials, key=lambda trial: trial.metrics["mrr_at_5"])
-    second = flows.train(LOG, trials=2, **options).families["als"]
-    assert [trial.settings for trial in second.trials] == [recs.ALS(), first.best.settings]
+    second = flows.train(LOG, trials=2, **options).families["bis"]
+    assert [trial.settings for trial in second.trials] == [recs.BIS(), first.best.settings]
 
 
 def test_a_model_worse_than_popular_fails_the_run_and_stays_registered(home, prefect_client):
