@@ -25,7 +25,6 @@ from flows.search import Proposal, Trial, attempt
 from recs.data.splits import Fold
 from recs.data.sql import redacted
 from recs.errors import RecsError
-from recs.models import from_dict
 from recs.models.workbench import Workbench
 
 T = TypeVar("T")
@@ -34,6 +33,7 @@ CONNECT_SECONDS = 20
 WORKER_SECONDS = 300  # how long a cluster may have no worker before the run fails
 MAX_WIDTH = 4  # trials that are proposed together cannot learn from each other
 
+_LOST = "The Dask scheduler is lost. Start it and run this again: the sweep resumes."
 _SAME_PACKAGE = "Install this version of recs-pipeline[dask] on the scheduler and every worker."
 
 
@@ -52,12 +52,12 @@ class Cluster:
         self.width = min(slots, MAX_WIDTH)
         self._lanes = math.ceil(slots / self.width) + 1
 
-    def side_by_side(self, tune: Callable[[str], T], families: Sequence[str]) -> list[T]:
+    def side_by_side(self, tune: Callable[[str], T], families: Sequence[str]) -> dict[str, T]:
         """`tune` for each family, with enough of them at once to keep every worker busy."""
         with ThreadPoolExecutor(self._lanes) as pool:
             try:
-                started = [pool.submit(copy_context().run, tune, name) for name in families]
-                return [future.result() for future in started]
+                started = {name: pool.submit(copy_context().run, tune, name) for name in families}
+                return {name: future.result() for name, future in started.items()}
             except BaseException:
                 self._closed.set()
                 pool.shutdown(cancel_futures=True)
@@ -70,9 +70,8 @@ class Cluster:
             yield self._result(proposal, future)
 
     def _submit(self, family: str, proposal: Proposal) -> Any:
-        number, model, params = proposal
-        task = step("trial", task_run_name=f"{family} trial {number}")(_trial)
-        given = {"key": self._key, "number": number, "settings": model.to_dict(), "params": params}
+        task = step("trial", task_run_name=f"{family} trial {proposal.number}")(_trial)
+        given = {"key": self._key, "proposal": proposal}
         return self._flow_context.copy().run(self._runner.submit, task, given)
 
     def _result(self, proposal: Proposal, future: Any) -> Trial:
@@ -83,14 +82,19 @@ class Cluster:
                 self._slots()
             except KilledWorker:
                 cause = "It ended every worker that tried it, most likely by using up the memory."
-                return Trial(*proposal, None, (), 0.0, cause)
+                return Trial(
+                    proposal.number, proposal.settings, proposal.params, None, (), 0, cause
+                )
             except (CancelledError, OSError):
                 break
-        raise RecsError("The Dask scheduler is lost. Run this again, and the sweep resumes.")
+        raise RecsError(_LOST)
 
     def _slots(self) -> int:
         """How many trials the cluster can run at once."""
-        slots = sum(self._runner.client.nthreads().values())
+        try:
+            slots = sum(self._runner.client.nthreads().values())
+        except Exception:  # Dask has no one error for a closed client
+            raise RecsError(_LOST) from None
         if slots:
             self._seen = time.monotonic()
         elif time.monotonic() - self._seen > WORKER_SECONDS:
@@ -114,8 +118,10 @@ def connected(address: str, key: str, fold: Fold) -> Iterator[Cluster]:
                 "Start one with `dask scheduler`, or leave --dask out."
             ) from None
         count = len(client.nthreads())
-        waiting = "has no worker yet. Waiting for one"
-        announce(f"  Dask at {address} " + (f"has {count} worker(s)" if count else waiting))
+        workers = (
+            f"{count} worker{'s' * (count > 1)}" if count else "no worker yet. Waiting for one"
+        )
+        announce(f"  Dask at {redacted(address)} has {workers}")
         cluster = Cluster(runner, key)
         try:
             _equip(client, key, fold)
@@ -167,7 +173,7 @@ class _Data(WorkerPlugin):
         return self._benches.setdefault(threading.get_ident(), Workbench(self.fold.train))
 
 
-def _trial(key: str, number: int, settings: dict[str, Any], params: dict[str, Any]) -> Trial:
+def _trial(key: str, proposal: Proposal) -> Trial:
     data = get_worker().plugins[key]
     assert isinstance(data, _Data)
-    return attempt(number, from_dict(settings), params, data.bench(), data.fold)
+    return attempt(proposal, data.bench(), data.fold)

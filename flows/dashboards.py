@@ -40,7 +40,7 @@ def optuna_app(home: Home, location: str | None) -> Any:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     storage = studies.open_storage(studies.location(home, location))
     with warnings.catch_warnings(action="ignore"):  # uvicorn would like a2wsgi installed
-        return WSGIMiddleware(wsgi(storage))  # type: ignore[arg-type]
+        return WSGIMiddleware(wsgi(storage))
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import takewhile
 
 from flows.declaration import require_known
 from flows.options import Retraining, Training
@@ -9,7 +11,7 @@ from flows.proposals import space_of
 from recs.data.events import Events
 from recs.errors import RecsError
 from recs.evaluation import METRICS
-from recs.models.families import BEST_FAMILY, FAMILIES
+from recs.models.families import BEST_FAMILY, FAMILIES, BlendFamily
 
 BEST_SHARE = 0.5
 
@@ -20,6 +22,8 @@ def check(options: Retraining) -> None:
     if not isinstance(options, Training):
         return
     require_known(options.models or (), FAMILIES, "family")
+    if options.dask and not find_spec("prefect_dask"):
+        raise RecsError("--dask needs prefect-dask. Install recs-pipeline with its extra [dask].")
     ranges = options.ranges or {}
     if not isinstance(ranges, dict) or not all(isinstance(r, dict) for r in ranges.values()):
         raise RecsError("ranges needs a table for each family, as in [ranges.als] factors = 64.")
@@ -36,6 +40,11 @@ def check_ranges(options: Training, events: Events) -> None:
 def families(options: Training) -> list[str]:
     """The families to tune, in an order in which the blend follows its parts."""
     return [name for name in FAMILIES if not options.models or name in options.models]
+
+
+def independent(names: Sequence[str]) -> list[str]:
+    """The first of `names`, up to one that starts from the others' best settings."""
+    return list(takewhile(lambda name: not isinstance(FAMILIES[name], BlendFamily), names))
 
 
 def default_family(options: Training) -> str:

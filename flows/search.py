@@ -1,11 +1,11 @@
 """Tuning one family on validation cases, as an Optuna study."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
@@ -42,6 +42,14 @@ class Search:
     study: optuna.Study
 
 
+class Workers(Protocol):
+    """Other processes that hold the fold, and run `attempt` for a search."""
+
+    width: int  # how many of a search's trials to run at once
+
+    def attempt(self, family: str, proposals: Sequence["Proposal"]) -> Iterable[Trial]: ...
+
+
 def search(
     family: Family,
     fold: Fold,
@@ -56,6 +64,7 @@ def search(
     starts: Sequence[Model] = (),
     parts: Mapping[str, Model] | None = None,
     on_trial: Callable[[Trial], None] | None = None,
+    workers: Workers | None = None,
 ) -> Search:
     """Try the defaults, then `starts`, then Optuna's choices. A study that exists is resumed.
 
@@ -71,14 +80,16 @@ def search(
     )
     bench, done = Workbench(fold.train), study.get_trials(deepcopy=False)
     while len(done) < trials and not (done and deadline and time.time() >= deadline):
-        if (proposal := plan.next(done)) is None:
+        batch = plan.batch(done, min(workers.width if workers else 1, trials - len(done)))
+        if not batch:
             break
-        trial = attempt(proposal, bench, fold)
-        record = _record(trial, plan.space, metric)
-        study.add_trial(record)  # only once finished, so a kill leaves no trial running
-        done = [*done, record]
-        if on_trial:
-            on_trial(trial)
+        here = (attempt(proposal, bench, fold) for proposal in batch)
+        for trial in workers.attempt(family.name, batch) if workers else here:
+            record = _record(trial, plan.space, metric)
+            study.add_trial(record)  # only once finished, so a kill leaves no trial running
+            done = [*done, record]
+            if on_trial:
+                on_trial(trial)
     return Search(_best(done), [_trial(record) for record in done], study)
 
 
@@ -120,13 +131,20 @@ class Plan:
         weights = {name: given for name, given in ranges.items() if name in WEIGHTS}
         return cls(base, space, [nearest(model, space) for model in models], seed, weights)
 
-    def next(self, done: Sequence[FrozenTrial]) -> Proposal | None:
-        """The trial to follow `done`, or None if the space is used up."""
-        tried, number, blend = (
-            [trial.params for trial in done],
-            len(done),
-            isinstance(self.base, Blend),
-        )
+    def batch(self, done: Sequence[FrozenTrial], size: int) -> list[Proposal]:
+        """Up to `size` trials that can run at once. Each of the blend's builds on the last."""
+        batch: list[Proposal] = []
+        size = 1 if isinstance(self.base, Blend) else size
+        while len(batch) < size and (proposal := self.next(done, batch)):
+            batch.append(proposal)
+        return batch
+
+    def next(
+        self, done: Sequence[FrozenTrial], running: Sequence[Proposal] = ()
+    ) -> Proposal | None:
+        """The trial to follow `done` and `running`, or None if the space is used up."""
+        tried = [trial.params for trial in done] + [proposal.params for proposal in running]
+        number, blend = len(tried), isinstance(self.base, Blend)
         later = (
             walk(self.space, done, len(self.first)) if blend else draws(self.space, done, self.seed)
         )
@@ -137,7 +155,8 @@ class Plan:
             return None
         best = _best(done) if blend and not any(self.fixed_weights.values()) else None
         settings = replace(self.base, **params)
-        return Proposal(number, settings, params, best and best.settings, tuple(self.fixed_weights))
+        anchor = best.settings if best else None
+        return Proposal(number, settings, params, anchor, tuple(self.fixed_weights))
 
 
 def attempt(proposal: Proposal, bench: Workbench, fold: Fold) -> Trial:
@@ -148,7 +167,7 @@ def attempt(proposal: Proposal, bench: Workbench, fold: Fold) -> Trial:
         if isinstance(model, Blend) and isinstance(proposal.anchor, Blend):
             model = calibrated(model, proposal.anchor, bench, fold, proposal.unused)
         fitted = bench.fit(model, repeats=fold.repeats, store_users=False)
-        metrics, losses = evaluate(fitted, fold.cases).metrics, fitted.losses
+        metrics, losses = evaluate(fitted, fold.tuning_cases).metrics, fitted.losses
     except Exception as error:
         problem = str(error) if isinstance(error, RecsError) else repr(error)
     seconds = time.perf_counter() - started

@@ -1,9 +1,11 @@
 """From a split to the settings that ship: tune on validation, then meet the champion on test."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from flows import gate, plan, studies
+from flows import gate, plan, studies, turns
 from flows.ingestion import Data
 from flows.job import Job
 from flows.options import Retraining, Training
@@ -22,20 +24,30 @@ from recs.models.families import FAMILIES
 from recs.models.settings import Model
 from recs.models.workbench import Workbench
 
+if TYPE_CHECKING:
+    from flows.cluster import Cluster
+
 BASELINE = "popular"
 
 
 def tune_families(job: Job, options: Training, data: Data, split: Split) -> dict[str, Tuned]:
-    """A task for each family, in turn. The champion's settings start their family's study."""
+    """A task for each family. The champion's settings start their family's study."""
     sweep, champion = _sweep(job, options, data, split), job.champion()
     end = None if options.timeout is None else time.time() + options.timeout
-    waiting, tuned = plan.families(options), dict[str, Tuned]()
-    while waiting:
-        name = waiting.pop(0)
+    names, tuned = plan.families(options), dict[str, Tuned]()
+
+    def tune(name: str) -> Tuned:
         starts = [from_dict(champion.settings)] if champion and champion.family == name else []
-        deadline = plan.deadline(name, waiting, end)
+        deadline = plan.deadline(name, names[names.index(name) + 1 :], end)
         task = tuning_task(name)
-        tuned[name] = task(name, split.validation, sweep, deadline, starts, best_settings(tuned))
+        return task(name, split.validation, sweep, deadline, starts, best_settings(tuned))
+
+    with _cluster(job, options, split.validation) as cluster:
+        if cluster:
+            sweep = replace(sweep, workers=cluster)
+            tuned |= cluster.side_by_side(tune, plan.independent(names))
+        for name in names[len(tuned) :]:
+            tuned[name] = tune(name)
     if not best_settings(tuned):
         studies.end_sweep(job.home, options.name)
         raise RecsError(f"Every trial failed. The first: {next(iter(tuned.values())).error}")
@@ -141,6 +153,14 @@ def _beside_popular(
     popular = popular or _scored(FAMILIES[BASELINE].default, test)
     difference = compare(candidate.test, popular, metric)
     return replace(candidate, against_popular=difference, popular=popular)
+
+
+def _cluster(job: Job, options: Training, fold: Fold) -> AbstractContextManager["Cluster | None"]:
+    if not options.dask:
+        return nullcontext()
+    from flows.cluster import connected
+
+    return connected(options.dask, f"recs {turns.place(job.home)} {options.name}", fold)
 
 
 def _sweep(job: Job, options: Training, data: Data, split: Split) -> Sweep:

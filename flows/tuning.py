@@ -8,7 +8,7 @@ from typing import Any
 
 from flows.orchestration import announce, step
 from flows.result import Tuned, params
-from flows.search import Trial, search
+from flows.search import Trial, Workers, search
 from flows.studies import open_storage
 from flows.terminal import say
 from flows.tracking import ROLE, Run, prefixed
@@ -30,6 +30,7 @@ class Sweep:
     metric: str
     ranges: Mapping[str, Any]  # by family
     run: Run
+    workers: Workers | None = None  # None: trials run in this process
 
     def study_name(self, family: str) -> str:
         return f"{self.name} {family}"
@@ -65,6 +66,7 @@ def tune(
         starts=starts,
         parts=dict(parts or {}),
         on_trial=log.follow,
+        workers=sweep.workers,
     )
     resumed = [trial for trial in found.trials if trial.number not in log.numbers]
     for trial in resumed:

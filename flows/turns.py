@@ -20,15 +20,19 @@ _BEAT = "recs.heartbeat"
 _CLAIM = "recs.claim"
 
 
+def place(home: Home) -> str:
+    return f"{socket.gethostname()}:{home.path}"
+
+
 def presence(home: Home) -> dict[str, str]:
     """The tags that a run starts with."""
-    return {_PLACE: f"{socket.gethostname()}:{home.path}", _BEAT: f"{time.time():.0f}"}
+    return {_PLACE: place(home), _BEAT: f"{time.time():.0f}"}
 
 
 def is_alive(home: Home, other: Any) -> bool:
     """Whether another run that is marked as running has a process. The caller holds the lock."""
     tags = other.data.tags
-    if home.is_embedded or tags.get(_PLACE) == presence(home)[_PLACE]:
+    if home.is_embedded or tags.get(_PLACE) == place(home):
         return False
     return time.time() - float(tags.get(_BEAT, 0)) < DEAD_SECONDS
 

@@ -60,7 +60,8 @@ def next_time(cron: str, timezone: str | None) -> datetime:
     from prefect.utilities.asyncutils import run_coro_as_sync
 
     try:
-        (due,) = run_coro_as_sync(CronSchedule(cron=cron, timezone=timezone).get_dates(n=1)) or ()
+        dates: Any = run_coro_as_sync(CronSchedule(cron=cron, timezone=timezone).get_dates(n=1))
+        (due,) = dates
     except ValueError:
         raise RecsError(
             f"{cron!r} is not a cron that ever fires. Give the minute, hour, day, month and"

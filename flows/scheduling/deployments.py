@@ -67,8 +67,8 @@ async def skip_missed(client: PrefectClient, deployed: Deployments, keep: int) -
         missed = [run for run in overdue if run.auto_scheduled]
         missed.sort(key=lambda run: run.expected_start_time or now, reverse=True)
         for run in missed[keep:]:
-            state = Cancelled(name="Skipped", message="Its time passed while it could not start.")
-            await client.set_flow_run_state(run.id, state)
+            cause = "Its time passed while it could not start."
+            await client.set_flow_run_state(run.id, Cancelled(name="Skipped", message=cause))
             skipped += 1
     return skipped
 

@@ -51,7 +51,7 @@ async def _serve(options: Options, server: LastingServer | None) -> None:
         await deployments.close_unstarted(client, deployed)
         if skipped := await deployments.skip_missed(client, deployed, keep=0):
             say(f"Skipped {skipped:,} run{'s' * (skipped > 1)} whose time had passed.")
-        place = {"home": options.home, "name": options.name}
+        place: dict[str, Any] = {"home": options.home, "name": options.name}
         _, champion = runs.completed(runs.Parameters(**deployed["retrain"].parameters | place))
         _show(home, deployed, options.json)
         if champion is None:
@@ -115,7 +115,10 @@ def _show(home: Home, deployed: Deployments, as_json: bool) -> None:
 def _rows(command: str, deployment: DeploymentResponse) -> list[dict[str, Any]]:
     rows = []
     for entry in deployment.schedules:
-        cron, zone = getattr(entry.schedule, "cron", None), entry.schedule.timezone
+        cron, zone = (
+            getattr(entry.schedule, "cron", None),
+            getattr(entry.schedule, "timezone", None),
+        )
         due = f"{next_time(cron, zone):%Y-%m-%d %H:%M %Z}" if cron else "see Prefect"
         rows.append([cron, zone, due if entry.active and not deployment.paused else "paused"])
     header = ("deployment", "cron", "timezone", "next")

@@ -64,7 +64,9 @@ def completed(options: Any) -> tuple[Parameters, Record | None]:
 
 def run(parameters: dict[str, Any], tune: bool) -> None:
     """A model that has no champion yet is tuned, whichever schedule comes first."""
-    place = {name: os.environ[variable] for name, variable in FROM_RUNNER.items() if variable}
+    place: dict[str, Any] = {
+        name: os.environ[variable] for name, variable in FROM_RUNNER.items() if variable
+    }
     say(f"\n{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC: a run on {place['name']} starts")
     try:
         given = {name: value for name, value in parameters.items() if value != ""}
