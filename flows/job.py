@@ -11,6 +11,7 @@ from prefect.runtime import flow_run
 
 import recs
 from flows import links, packaging, turns
+from flows.errors import Refused
 from flows.home import Home
 from flows.options import Retraining
 from flows.orchestration import mark_crashed
@@ -79,8 +80,10 @@ def _noting_flow_run(home: Home, name: str) -> Iterator[None]:
     note.write_text(str(flow_run.id))
     try:
         yield
-    finally:
-        note.unlink(missing_ok=True)
+    except Refused:
+        note.unlink()
+        raise
+    note.unlink()  # after any other failure it stays, since Prefect may have failed too
 
 
 def _close_abandoned(registry: Registry, run: Run) -> None:

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
+from flows.errors import is_full_disk
 from flows.home import Home
 from flows.terminal import say
 from recs.data.sql import redacted
@@ -24,6 +25,7 @@ def silence(home: Home) -> None:
     os.environ["PREFECT_HOME"] = str(home.prefect)
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
+    logging.raiseExceptions = False  # else Prefect prints a traceback for a log that it cannot send
 
 
 @contextmanager
@@ -105,6 +107,8 @@ def _explained(mend: str) -> Iterator[None]:
     try:
         yield
     except httpx.HTTPError as error:
+        if is_full_disk(error):
+            raise
         cause = redacted(str(error).partition("\n")[0]) or type(error).__name__
         raise RecsError(f"Prefect's server failed: {cause}. {mend}.") from None
 

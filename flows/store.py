@@ -25,7 +25,7 @@ _LOCATIONS = {
 
 def open_client(home: Home) -> MlflowClient:
     """A client of the home's MLflow, whose database is created if it is missing."""
-    _hide_retry_warnings()
+    _hide_handled_errors()
     with explained(home):
         if home.is_embedded:
             if not home.database.exists():
@@ -57,8 +57,9 @@ def explained(home: Home) -> Iterator[None]:
 
 
 @cache
-def _hide_retry_warnings() -> None:
+def _hide_handled_errors() -> None:
     logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it logs what it raises
 
 
 def _create(home: Home) -> None:
