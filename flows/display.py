@@ -43,11 +43,11 @@ def show_result(result: Result, as_json: bool) -> None:
         _show_families(result)
     show()
     show(result.decision)
-    notes = result.notes.get(result.winner, {})
+    family, notes = FAMILIES[result.winner], result.notes.get(result.winner, {})
     settings = [
         f"{name}={figure(value)}" + (f" ({notes[name]})" if name in notes else "")
         for name, value in params(result.candidate.settings).items()
-        if name in FAMILIES[result.winner].tuned and value is not None
+        if (name in family.tuned and value is not None) or value != getattr(family.default, name)
     ]
     if settings:
         show(f"Settings: {', '.join(settings)}")
@@ -103,7 +103,7 @@ def show_move(options: Common, version: str, before: str | None) -> None:
 
 
 def figure(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else str(value)
 
 
 def _reasons(reasons: list[dict[str, Any]]) -> str:
