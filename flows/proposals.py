@@ -1,5 +1,6 @@
 """Which settings to try next. A proposal depends only on the seed and on the trials so far."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,12 +16,13 @@ from optuna.trial import FrozenTrial, TrialState
 
 from recs.data.events import Events
 from recs.errors import RecsError
-from recs.models.families import Family
+from recs.models.families import BlendFamily, Family
 from recs.models.settings import Model, Range
 
 Space = dict[str, BaseDistribution]
 
 _RANDOM_TRIALS = 6
+_CLEAR_GAIN = 0.003  # of the metric; a walk does not go on in a direction for less
 _DRAWS = 40  # without anything new in this many, the space counts as used up
 
 
@@ -82,28 +84,37 @@ def draws(space: Space, done: Sequence[FrozenTrial], seed: int) -> Iterator[dict
         yield trial.params
 
 
-def walk(space: Space, done: Sequence[FrozenTrial], starts: int) -> Iterator[dict[str, Any]]:
-    """The untried steps of a walk from the best of the first `starts` trials.
+def walk(space: Space, done: Sequence[FrozenTrial], starts: int) -> dict[str, Any] | None:
+    """The next step of a walk from the best of the first `starts` trials.
 
-    Each setting in turn moves by a quarter of its range, for as long as that helps, and the other
+    Each setting in turn moves by a quarter of its range, while that clearly helps, and the other
     way if the first step did not. Later rounds take shorter steps.
     """
 
-    def value(params: dict[str, Any]) -> float:
-        return max((t.value for t in done if t.params == params and t.value), default=0.0)
+    def result(params: dict[str, Any]) -> FrozenTrial:
+        return max((trial for trial in done if trial.params == params), key=_value)
 
-    here = max((trial.params for trial in done[:starts]), key=value)
+    here = max(done[:starts], key=_value)
     for share in (1 / 4, 1 / 8, 1 / 16):
         for name, allowed in space.items():
             origin = here
+            if not BlendFamily.matters(name, here.user_attrs["trial"]["settings"]):
+                continue
             for step in (share, -share):
-                while (there := here | {name: _moved(allowed, here[name], step)}) != here:
-                    yield there
-                    if value(there) <= value(here):
-                        break
-                    here = there
-                if here != origin:
+                gain = math.inf
+                while gain > _CLEAR_GAIN * _value(here):
+                    there = here.params | {name: _moved(allowed, here.params[name], step)}
+                    if all(trial.params != there for trial in done):
+                        return there
+                    gain = _value(result(there)) - _value(here)
+                    here = result(there) if gain > 0 else here
+                if here is not origin:
                     break
+    return None
+
+
+def _value(trial: FrozenTrial) -> float:
+    return trial.value or 0.0
 
 
 def _moved(allowed: Any, value: Any, share: float) -> Any:

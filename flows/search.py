@@ -145,12 +145,13 @@ class Plan:
         """The trial to follow `done` and `running`, or None if the space is used up."""
         tried = [trial.params for trial in done] + [proposal.params for proposal in running]
         number, blend = len(tried), isinstance(self.base, Blend)
-        later = (
-            walk(self.space, done, len(self.first)) if blend else draws(self.space, done, self.seed)
-        )
-        params = next((one for one in chain(self.first, later) if one not in tried), None)
-        if blend and number < len(self.first):
+        if not blend:
+            choices = chain(self.first, draws(self.space, done, self.seed))
+            params = next((one for one in choices if one not in tried), None)
+        elif number < len(self.first):
             params = self.first[number]  # even if tried before, since now the weights are fitted
+        else:
+            params = walk(self.space, done, len(self.first))
         if params is None:
             return None
         best = _best(done) if blend and not any(self.fixed_weights.values()) else None

@@ -76,7 +76,7 @@ def dense_terms(terms: Terms, x: np.ndarray, item: int) -> tuple[np.float32, ...
 def add_links(
     links: Links, history: np.ndarray, slot: np.ndarray, sums: np.ndarray, touched: np.ndarray
 ) -> int:
-    """Add Σ_j w_j·s(j→i) to `sums`, by slot and from 0. Lists the slots in `touched`, and counts."""
+    """Add Σ_j w_j·s(j→i) to `sums`, by slot and from 0. Counts the slots, listed in `touched`."""
     size = 0
     for at in range(len(history)):
         if history[at].steps >= links.weighting.window:

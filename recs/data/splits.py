@@ -1,6 +1,7 @@
 """Cutting a log into what a model may see and what it is asked to predict."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -15,6 +16,7 @@ from recs.sparse import starts
 Kind = Literal["time", "last", "paper", "random"]
 
 MIN_CASES = 100  # with fewer validation cases, differences between settings are noise
+MAX_TUNING_CASES = 40_000  # more would slow every trial, and hardly change the choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +32,26 @@ class Cases:
     def __len__(self) -> int:
         return len(self.queries.user)
 
+    def sample(self, limit: int) -> "Cases":
+        """At most `limit` of the cases, evenly spread, and the same ones every time."""
+        if len(self) <= limit:
+            return self
+        rows, truths = np.arange(limit) * len(self) // limit, np.diff(self.indptr)
+        truth = self.truth[np.repeat(np.isin(np.arange(len(self)), rows), truths)]
+        queries, lengths = self.queries.take(rows), self.history_lengths[rows]
+        return Cases(queries, starts(truths[rows]), truth, lengths, self.cold)
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
     train: Events
     cases: Cases
     repeats: bool
+
+    @cached_property
+    def tuning_cases(self) -> Cases:
+        """The cases that a search scores its trials on."""
+        return self.cases.sample(MAX_TUNING_CASES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +215,7 @@ def _fold(
     seen: np.ndarray,
     truth: np.ndarray,
     repeats: bool,
-    cold: int,
+    cold: int | np.integer,
     ordered: bool = True,
 ) -> Fold:
     """Train on `seen`. If `ordered`, a user's unseen events before the truth join the query."""

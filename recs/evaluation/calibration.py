@@ -35,7 +35,7 @@ _PRIOR_STRENGTH = 2.0  # in cases gained or lost, so it matters only where cases
 class _Heads(NamedTuple):
     """The heads of those lists that hold a true item."""
 
-    query: np.ndarray  # (lists,)
+    queries: Queries
     items: np.ndarray  # (lists, _HEAD), where NO_ITEM pads a short list
     gains: np.ndarray  # (lists, _HEAD) float32: 1 / ideal DCG at a true item, else 0
 
@@ -45,13 +45,13 @@ def calibrated(
 ) -> Blend:
     """`model` with the weights that best order the heads of `anchor`'s lists."""
     heads = bench.reuse("heads", anchor, lambda: _heads(anchor, bench, fold))
-    if len(heads.query) == 0:
+    if len(heads.items) == 0:
         return model
     unit = replace(model, **{name: float(name not in unused) for name in WEIGHTS})
     terms, stored = terms_of(unit.parts(bench), len(bench.events.items)), frozen(bench.histories)
-    values = np.zeros((len(heads.query), len(WEIGHTS), _HEAD), np.float32)
+    values = np.zeros((len(heads.items), len(WEIGHTS), _HEAD), np.float32)
     ranges = threads.chunks(np.arange(len(values) + 1) * 200)
-    shared = (terms, stored, fold.cases.queries, heads.query, heads.items, values)
+    shared = (terms, stored, heads.queries, heads.items, values)
     threads.run(lambda start, stop: _history_terms(start, stop, *shared), ranges)
     for name, trend in unit.trends(bench).items():
         values[:, WEIGHTS.index(name)] = trend[heads.items] * (name not in unused)
@@ -64,18 +64,17 @@ def calibrated(
 
 
 def _heads(anchor: Blend, bench: Workbench, fold: Fold) -> _Heads:
-    cases, catalog = fold.cases, len(bench.events.items)
-    asked = np.arange(0, len(cases), -(-len(cases) // _MAX_CASES) or 1)
-    fitted = bench.fit(anchor, repeats=fold.repeats, store_users=False)
-    lists = fitted.rank(cases.queries.take(asked), _HEAD)
-    items = np.full((len(asked), _HEAD), NO_ITEM, np.int32)
+    cases, catalog = fold.cases.sample(_MAX_CASES), len(bench.events.items)
+    lists = bench.fit(anchor, repeats=fold.repeats, store_users=False).rank(cases.queries, _HEAD)
+    items = np.full((len(cases), _HEAD), NO_ITEM, np.int32)
     items[:, : lists.items.shape[1]] = lists.items
-    truths = np.diff(cases.indptr)
-    true = (np.repeat(np.arange(len(cases)), truths) * catalog + cases.truth)[cases.truth >= 0]
-    hits = np.isin(asked[:, None] * catalog + items, true) & (items != NO_ITEM)
-    ideal = np.cumsum(1 / np.log2(np.arange(2, 12)))[np.minimum(truths[asked], 10) - 1]
-    kept = hits.any(axis=1) & (lists.scored > 0)
-    return _Heads(asked[kept], items[kept], (hits / ideal[:, None]).astype(np.float32)[kept])
+    truths, offset = np.diff(cases.indptr), np.arange(len(cases)) * catalog
+    true = (np.repeat(offset, truths) + cases.truth)[cases.truth >= 0]
+    hits = np.isin(offset[:, None] + items, true) & (items != NO_ITEM)
+    ideal = np.cumsum(1 / np.log2(np.arange(2, 12)))[np.minimum(truths, 10) - 1]
+    kept = np.flatnonzero(hits.any(axis=1) & (lists.scored > 0))
+    gains = (hits[kept] / ideal[kept, None]).astype(np.float32)
+    return _Heads(cases.queries.take(kept), items[kept], gains)
 
 
 def _climb(values: np.ndarray, heads: _Heads, ranges: list[tuple[int, int]]) -> np.ndarray:
@@ -118,7 +117,6 @@ def _history_terms(
     terms: Terms,
     stored: Histories,
     queries: Queries,
-    query: np.ndarray,
     items: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -127,7 +125,7 @@ def _history_terms(
     x, sums = np.empty(width, np.float32), np.zeros((2, catalog), np.float32)
     touched, slot = np.empty(catalog + 1, np.int32), np.arange(catalog).astype(np.int32)
     for row in range(start, stop):
-        history = history_of(stored, queries, query[row], touched)
+        history = history_of(stored, queries, row, touched)
         taste_vector(terms.taste, history, x[:taste])
         embed_history(terms, history, x)
         listed = add_links(terms.links, history, slot, sums[0], touched)

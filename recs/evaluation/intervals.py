@@ -23,7 +23,7 @@ def interval(values: np.ndarray) -> tuple[float, float]:
     """
     if len(values) == 0:
         return 0.0, 0.0
-    distinct, counts = np.unique(values.round(4), return_counts=True)
+    distinct, counts = np.unique(values.round(3), return_counts=True)
     draws = np.random.default_rng(0).multinomial(len(values), counts / len(values), RESAMPLES)
     means = draws @ distinct / len(values) + (values.mean() - distinct @ counts / len(values))
     low, high = np.quantile(means, [0.025, 0.975])

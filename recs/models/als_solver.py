@@ -42,7 +42,7 @@ def combine(out: np.ndarray, keep: float, scale: float, source: np.ndarray, firs
         store(out, k, fma(scaled, load(source, first + k), fma(kept, load(out, k), zero)))
 
 
-@inner
+@inlined
 def _sweep(
     z: np.ndarray,
     rows: np.ndarray,
@@ -59,47 +59,61 @@ def _sweep(
     With pull 1 these are half the gradient and the loss; with pull 0, Av and vᵀAv.
     An empty `out` skips the first.
     """
-    width, stride, count, pulled = len(v), z.shape[1], len(rows), np.float32(pull)
+    width, count, pulled = len(v), len(rows), np.float32(pull)
     value = np.float64(dot(v, 0, v, 0, width))
     for k in range(0, len(out), LANES):
         store(out, k, load(v, k))
-    for j in range(0, count - 3, 4):
-        r0, r1 = element(rows, j) * stride, element(rows, j + 1) * stride
-        r2, r3 = element(rows, j + 2) * stride, element(rows, j + 3) * stride
-        ahead = min(j + _AHEAD, count - 4)
-        n0, n1 = element(rows, ahead) * stride, element(rows, ahead + 1) * stride
-        n2, n3 = element(rows, ahead + 2) * stride, element(rows, ahead + 3) * stride
-        d0 = d1 = d2 = d3 = splat(0)
-        for k in range(0, width, LANES):
-            piece = load(v, k)
-            d0, d1 = fma(load(z, r0 + k), piece, d0), fma(load(z, r1 + k), piece, d1)
-            d2, d3 = fma(load(z, r2 + k), piece, d2), fma(load(z, r3 + k), piece, d3)
-            prefetch(z, n0 + k), prefetch(z, n1 + k), prefetch(z, n2 + k), prefetch(z, n3 + k)
-        s0, s1, s2, s3 = totals(d0, d1, d2, d3)
-        g0, l0 = _terms(s0, element(a, j), pulled * element(b, j))
-        g1, l1 = _terms(s1, element(a, j + 1), pulled * element(b, j + 1))
-        g2, l2 = _terms(s2, element(a, j + 2), pulled * element(b, j + 2))
-        g3, l3 = _terms(s3, element(a, j + 3), pulled * element(b, j + 3))
-        value += (l0 + l1) + (l2 + l3)
-        w0, w1, w2, w3 = splat(g0), splat(g1), splat(g2), splat(g3)
-        for k in range(0, len(out), LANES):
-            piece = fma(load(z, r1 + k), w1, fma(load(z, r0 + k), w0, load(out, k)))
-            store(out, k, fma(load(z, r3 + k), w3, fma(load(z, r2 + k), w2, piece)))
-    for j in range(count - count % 4, count):
-        row = element(rows, j) * stride
-        slope, loss = _terms(dot(z, row, v, 0, width), element(a, j), pulled * element(b, j))
-        value += loss
-        combine(out, 1.0, slope, z, row)
+    whole = count - count % 4
+    for j in range(0, whole, 4):
+        value += _four_rows(z, rows, a, b, pulled, v, out, j, j + 3, min(j + _AHEAD, count - 4))
+    if whole < count:
+        value += _four_rows(z, rows, a, b, pulled, v, out, whole, count - 1, -1)
     return value
 
 
 @inlined
-def _terms(s: np.float32, a: np.float32, b: np.float32) -> tuple[np.float32, np.float32]:
+def _four_rows(
+    z: np.ndarray,
+    rows: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    pull: np.float32,
+    v: np.ndarray,
+    out: np.ndarray,
+    j: int,
+    last: int,
+    ahead: int,
+) -> np.float32:
+    """Rows j to `last` of a sweep. If those are under four, the last stands in with no weight."""
+    j1, j2, stride = min(j + 1, last), min(j + 2, last), z.shape[1]
+    r0, r1 = element(rows, j) * stride, element(rows, j1) * stride
+    r2, r3 = element(rows, j2) * stride, element(rows, last) * stride
+    d0 = d1 = d2 = d3 = splat(0)
+    for k in range(0, len(v), LANES):
+        piece = load(v, k)
+        d0, d1 = fma(load(z, r0 + k), piece, d0), fma(load(z, r1 + k), piece, d1)
+        d2, d3 = fma(load(z, r2 + k), piece, d2), fma(load(z, r3 + k), piece, d3)
+        for soon in range(4 if ahead >= 0 else 0):
+            prefetch(z, element(rows, ahead + soon) * stride + k)
+    s0, s1, s2, s3 = totals(d0, d1, d2, d3)
+    g0, l0 = _terms(s0, element(a, j), pull * element(b, j), True)
+    g1, l1 = _terms(s1, element(a, j1), pull * element(b, j1), j + 1 <= last)
+    g2, l2 = _terms(s2, element(a, j2), pull * element(b, j2), j + 2 <= last)
+    g3, l3 = _terms(s3, element(a, last), pull * element(b, last), j + 3 <= last)
+    w0, w1, w2, w3 = splat(g0), splat(g1), splat(g2), splat(g3)
+    for k in range(0, len(out), LANES):
+        piece = fma(load(z, r1 + k), w1, fma(load(z, r0 + k), w0, load(out, k)))
+        store(out, k, fma(load(z, r3 + k), w3, fma(load(z, r2 + k), w2, piece)))
+    return (l0 + l1) + (l2 + l3)
+
+
+@inlined
+def _terms(s: np.float32, a: np.float32, b: np.float32, real: bool) -> tuple[np.float32, ...]:
     slope = a * s - b
-    return slope, (slope - b) * s + b
+    return (slope, (slope - b) * s + b) if real else (np.float32(0), np.float32(0))
 
 
-@inner
+@inlined
 def _descend(
     z: np.ndarray, rows: np.ndarray, a: np.ndarray, work: np.ndarray, steps: int, enough: float
 ) -> float:
@@ -128,7 +142,7 @@ def _descend(
     return gain
 
 
-@inner
+@inlined
 def improve(
     z: np.ndarray,
     rows: np.ndarray,

@@ -13,7 +13,7 @@ from recs.simd import LANES, aligned_zeros, padded, prefetch
 
 _BLOCK = 512  # rows that change basis, are solved and join the Gram matrix while still in cache
 _STEPS = 2
-_STRETCH = 1.4  # over-relaxation: going past each half-step's optimum saves whole iterations
+_STRETCH = 1.5  # over-relaxation: going past each half-step's optimum saves whole iterations
 
 
 @dataclass
@@ -96,14 +96,13 @@ def train(
         users.start(factors)
         items.start(factors)
         start = np.random.default_rng(seed).random((len(items.stored), factors), np.float32) - 0.5
-        start *= np.sqrt(np.diff(items.indptr) / len(items.other), dtype=np.float32)[:, None]
+        start *= np.sqrt(12 * np.diff(items.indptr) / len(items.other), dtype=np.float32)[:, None]
         items.stored[:, :factors], items.gram = start, (start.T @ start).astype(np.float64)
         del start
-        items.change(np.eye(factors) * np.sqrt(12 * max(regularization, 1.0) * 10))
         for iteration in range(iterations):
-            stretch = _STRETCH if iteration else 1.0
-            users.update(items, regularization, _STEPS, stretch)
-            loss = items.update(users, regularization, _STEPS, stretch)
+            effort = (_STEPS, _STRETCH) if iteration else (1, 1.0)  # the first only finds its feet
+            users.update(items, regularization, *effort)
+            loss = items.update(users, regularization, *effort)
             losses.append(loss - regularization * _balance(users, items))
             if iteration and losses[-2] - losses[-1] < tolerance * abs(losses[-1]):
                 break
@@ -117,38 +116,33 @@ def _balance(users: Side, items: Side) -> float:
     No score changes. Plain ALS spends most of its iterations creeping toward this balance.
     """
     before = np.trace(users.gram) + np.trace(items.gram)
-    lower = _root(items.gram, 0.0)
-    squares, vectors = np.linalg.eigh(lower.T @ _finite(users.gram) @ lower)
-    scale = np.maximum(squares, squares[-1] * 1e-8 + 1e-60) ** 0.25
-    users.change(lower @ vectors / scale)
-    items.change(_inverse(lower).T @ vectors * scale)
+    # The ridges leave alone the directions that the data does not fill, which hold only noise.
+    left, right = (_root(side.gram, 1e-4 * np.abs(side.gram).max()) for side in (users, items))
+    both = left.T @ right
+    squares, vectors = np.linalg.eigh(both.T @ both)
+    scale = np.maximum(squares, squares[-1] * 1e-14) ** 0.25
+    users.change(right @ vectors / scale)
+    items.change(_inverse(right).T @ vectors * scale)
     return float(before - np.trace(users.gram) - np.trace(items.gram))
 
 
 def _root(gram: np.ndarray, ridge: float) -> np.ndarray:
     """L with LLᵀ = gram + ridge·I. The ridge is at least float32's noise in `gram`."""
-    floor = 1e-6 * np.abs(_finite(gram)).max() + 1e-30
-    for least in (floor, floor * 1e3):
-        lower, failed = linalg.lapack.dpotrf(gram + max(ridge, least) * np.eye(len(gram)), lower=1)
+    for noise in (1e-6, 1e-4, 1e-2):
+        least = max(ridge, noise * np.abs(gram).max(), 1e-30)
+        lower, failed = linalg.lapack.dpotrf(gram + least * np.eye(len(gram)), lower=1)
         if not failed:
-            return lower
-    raise RecsError(_DIVERGED)
+            break
+    if failed or not np.isfinite(lower).all():
+        raise RecsError(
+            "ALS's factors left the range of floating point. Lower alpha, raise regularization, "
+            "or use confidence='log' for very large values."
+        )
+    return lower
 
 
 def _inverse(lower: np.ndarray) -> np.ndarray:
     return linalg.lapack.dtrtri(lower, lower=1)[0]
-
-
-def _finite(gram: np.ndarray) -> np.ndarray:
-    if not np.isfinite(gram).all():
-        raise RecsError(_DIVERGED)
-    return gram
-
-
-_DIVERGED = (
-    "ALS's factors left the range of floating point. Lower alpha, raise regularization, "
-    "or use confidence='log' for very large values."
-)
 
 
 @kernel

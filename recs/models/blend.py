@@ -24,10 +24,10 @@ TREND_WEIGHTS = ("trend", "log_trend", "log_popularity")
 Weight = Annotated[float, Setting(Range(0, 1e6))]
 SignedWeight = Annotated[float, Setting(Range(-1e6, 1e6))]
 Recency = Annotated[float, Setting(Range(0, 10), Range(0, 2.4))]
-Sharpness = Annotated[float, Setting(Range(1, 20), Range(2, 20, log=True))]
+Sharpness = Annotated[float, Setting(Range(1, 20), Range(2.5, 16, log=True))]
 
 _WINDOW = 200.0  # instants; only taste and repeat look further back
-_FADE_PER_STEP = 0.7  # without a clock, what is recent is what stands near the end of a history
+_FADE_PER_STEP = 0.6  # without a clock, what is recent is what stands near the end of a history
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,11 +37,11 @@ class Blend(Model):
     A term whose weight is 0 is not fitted. A search fits the weights on validation cases.
     """
 
-    taste: Weight = 0.5
+    taste: Weight = 0.3
     """The weight of ALS, solved with recent items counting more."""
     sequence: Weight = 1.0
     """The weight of a softened BIS."""
-    transitions: Weight = 0.2
+    transitions: Weight = 0.25
     """The weight of a low-rank model of what comes next."""
     affinity: Weight = 0.1
     """The weight of a low-rank model of what is met together."""
@@ -49,9 +49,9 @@ class Blend(Model):
     """What an item of the history adds to its own score, where repeats are allowed."""
     trend: SignedWeight = 0.1
     """The weight of recent popularity, as a share of the top item's."""
-    log_trend: SignedWeight = 0.3
+    log_trend: SignedWeight = 0.5
     """The weight of its logarithm."""
-    log_popularity: SignedWeight = -0.1
+    log_popularity: SignedWeight = -0.3
     """The weight of the logarithm of all-time popularity. Below 0, it favours what is rising."""
 
     half_life: TrendHalfLife = 7.0
@@ -77,11 +77,11 @@ class Blend(Model):
         float | None, Setting(POSITIVE, Range(0.3, 3000, log=True), needs_clock=True)
     ] = 3000.0
     """Days after which a pair counts half."""
-    target_power: Annotated[float, Setting(SHARE, Range(0, 0.8))] = 0.5
+    target_power: Annotated[float, Setting(SHARE, Range(0, 0.8))] = 0.4
     """b of the divisor (n_j + s)^½ · (n_i + s)^b."""
-    shrinkage: Annotated[float, Setting(Range(0), Range(0.3, 300, log=True))] = 5.0
+    shrinkage: Annotated[float, Setting(Range(0), Range(0.3, 300, log=True))] = 15.0
     """s of that divisor."""
-    power: Annotated[float, Setting(Range(0.01, 1), Range(0.2, 1))] = 0.7
+    power: Annotated[float, Setting(Range(0.01, 1), Range(0.2, 1))] = 0.8
     """The similarity is raised to this."""
     neighbors: Annotated[int, Setting(Range(1), Range(25, 1000, log=True))] = 200
     """How many sources each target keeps."""
@@ -92,9 +92,9 @@ class Blend(Model):
 
     embedding_factors: Annotated[int, Setting(Range(1, 512), Range(choices=(64, 128)))] = 64
     """The length of the transition and affinity vectors."""
-    epochs: Annotated[int, Setting(Range(1))] = 12
+    epochs: Annotated[int, Setting(Range(1))] = 20
     """Passes over the log to train them; fewer on a large log."""
-    transition_sharpness: Sharpness = 6.0
+    transition_sharpness: Sharpness = 4.5
     """The inverse temperature of the transitions' softmax."""
     affinity_sharpness: Sharpness = 10.0
     """The same for affinity."""
@@ -105,7 +105,7 @@ class Blend(Model):
 
     repeat_recency: Recency = 0.8
     """d of the repeat term's history weights."""
-    length_power: Annotated[float, Setting(SHARE, Range(0, 0.8))] = 0.2
+    length_power: Annotated[float, Setting(SHARE, Range(0, 0.8))] = 0.1
     """ν: every history weight but ALS's is divided by the history's length to this power."""
     seed: Seed = 0
     """Seeds all vectors."""
@@ -148,7 +148,7 @@ class Blend(Model):
         share = recent / recent.max()
         return {
             "trend": share,
-            "log_trend": np.log1p(share * 100) / np.log1p(100),
+            "log_trend": np.log1p(share * 400) / np.log1p(400),
             "log_popularity": popularity / popularity.max(),
         }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from recs.data.events import Events
 from recs.models.als import ALS
@@ -52,6 +53,11 @@ class BlendFamily(Family):
             }
         return {name: one for name, one in super().space(events).items() if name not in idle}
 
+    @staticmethod
+    def matters(name: str, settings: Mapping[str, Any]) -> bool:
+        """Whether setting `name` shapes a term that has any weight."""
+        return settings.get(_BLEND_WALK.get(name) or "", 1) != 0
+
     def informed(self, base: Model, best: Mapping[str, Model]) -> Model:
         """`base`, with what the searches of other families have found."""
         borrowed = {"als": ("alpha", "regularization", "factors"), "trending": ("half_life",)}
@@ -68,29 +74,30 @@ class BlendFamily(Family):
         return replace(base, **found)
 
 
-_BLEND_WALK = (
-    "half_life",
-    "sequence_recency",
-    "transition_recency",
-    "affinity_recency",
-    "repeat_recency",
-    "taste_recency",
-    "length_power",
-    "pair_half_life",
-    "power",
-    "reverse_weight",
-    "gap_power",
-    "target_power",
-    "embedding_factors",
-    "regularization",
-    "transition_sharpness",
-    "affinity_sharpness",
-    "alpha",
-    "shrinkage",
-    "neighbors",
-    "max_gap",
-    "factors",
-)
+# The blend's settings, likeliest to matter first, each with the weight of the term that it shapes.
+_BLEND_WALK = {
+    "half_life": None,
+    "sequence_recency": "sequence",
+    "transition_recency": "transitions",
+    "embedding_factors": None,
+    "transition_sharpness": "transitions",
+    "repeat_recency": "repeat",
+    "affinity_recency": "affinity",
+    "reverse_weight": "sequence",
+    "pair_half_life": "sequence",
+    "power": "sequence",
+    "taste_recency": "taste",
+    "length_power": None,
+    "gap_power": "sequence",
+    "affinity_sharpness": "affinity",
+    "target_power": "sequence",
+    "regularization": "taste",
+    "shrinkage": "sequence",
+    "neighbors": "sequence",
+    "max_gap": "sequence",
+    "alpha": "taste",
+    "factors": "taste",
+}
 
 FAMILIES = {
     family.name: family
@@ -104,7 +111,7 @@ FAMILIES = {
         Family("ji-exp", ItemKNN(decay=0.01), ("decay",)),
         Family("als", ALS(), ("alpha", "regularization", "factors")),
         Family("bis", BIS(), ("max_gap", "reverse_factor", "active_window", "decay", "neighbors")),
-        BlendFamily("blend", Blend(), _BLEND_WALK),
+        BlendFamily("blend", Blend(), tuple(_BLEND_WALK)),
     )
 }
 BEST_FAMILY = "blend"
