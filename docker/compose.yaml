@@ -100,9 +100,6 @@ services:
       # Where a browser finds the two, for the links between them.
       PREFECT_UI_URL: http://127.0.0.1:4200
       RECS_MLFLOW_UI_URL: http://127.0.0.1:5000
-      PREFECT_RUNNER_SERVER_ENABLE: "true"
-      PREFECT_RUNNER_SERVER_HOST: 127.0.0.1
-      PREFECT_RUNNER_SERVER_PORT: "8080"
       RECS_STUDIES: postgresql://recs@postgres:5432/optuna
       RECS_CRON: ${RECS_CRON:-0 3 * * *}
       RECS_TUNE_CRON: ${RECS_TUNE_CRON-0 4 * * sun}
@@ -115,7 +112,7 @@ services:
       prefect: {condition: service_healthy}
     healthcheck:
       <<: *checks
-      test: [CMD, python, -c, *get, "http://127.0.0.1:8080/health"]
+      test: [CMD-SHELL, "find /state/home/locks -name 'schedule-*.alive' -mmin -2 | grep -q ."]
 
   # Until the worker's first run has made a champion, this exits with a message and is restarted.
   api:

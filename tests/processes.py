@@ -91,7 +91,13 @@ def free_port():
 
 
 def ask(method, url, **options):
-    return httpx.request(method, url, timeout=PATIENCE, trust_env=False, **options)
+    """Like Prefect's own client, ask again while a server says that its database is busy."""
+    for _ in range(50):
+        answer = httpx.request(method, url, timeout=PATIENCE, trust_env=False, **options)
+        if answer.status_code != 503:
+            break
+        time.sleep(0.2)
+    return answer
 
 
 def write_log(path, share=1.0):

@@ -1,9 +1,9 @@
 """The process that waits for a model's scheduled runs, and starts each in a process of its own."""
 
 import asyncio
+import io
 import os
 import signal
-import sys
 from contextlib import redirect_stdout, suppress
 from typing import Any
 
@@ -11,6 +11,7 @@ import httpx
 from prefect import get_client
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.responses import DeploymentResponse
+from prefect.deployments.runner import DeploymentApplyError
 from prefect.runner import Runner
 
 from flows import links, plan
@@ -38,68 +39,82 @@ def serve(options: Options, server: LastingServer | None) -> None:
     if server:
         server.wait()
     require_answer()
-    asyncio.run(_serve(options, server))
+    asyncio.run(_Schedule(options, server).keep())
 
 
-async def _serve(options: Options, server: LastingServer | None) -> None:
-    home = Home(options.home)
-    # One run at a time. A deployment's own limit would keep a killed run's slot.
-    runner = Runner(limit=1, pause_on_shutdown=False)
-    async with get_client() as client:
-        name = deployments.deployment_name(home, options.name, shared=server is None)
-        deployed = await deployments.deploy(client, runner, options, name)
-        await deployments.close_unstarted(client, deployed)
-        if skipped := await deployments.skip_missed(client, deployed, keep=0):
+class _Schedule:
+    def __init__(self, options: Options, server: LastingServer | None) -> None:
+        self._options, self._server, self._home = options, server, Home(options.home)
+        self._name = deployments.deployment_name(self._home, options.name, shared=server is None)
+        self._deployed: Deployments = {}
+
+    async def keep(self) -> None:
+        """Prefect's runner gives up after three failed polls, so an outage ends with a new one."""
+        async with get_client() as client:
+            runner = await self._deploy(client, keep_missed=0)
+            await self._begin(client)
+            watch = asyncio.create_task(self._watch(client))
+            try:
+                while not await _run_until_stopped(runner):
+                    say("Prefect does not answer. The schedule goes on when it does.")
+                    runner = await self._deploy_when_back(client)
+                    say("Prefect answers again.")
+            finally:
+                watch.cancel()
+
+    async def _deploy(self, client: PrefectClient, keep_missed: int) -> Runner:
+        # One run at a time. A deployment's own limit would keep a killed run's slot.
+        runner = Runner(limit=1, pause_on_shutdown=False)
+        self._deployed = await deployments.deploy(client, runner, self._options, self._name)
+        await deployments.close_unstarted(client, self._deployed)
+        if skipped := await deployments.skip_missed(client, self._deployed, keep_missed):
             say(f"Skipped {skipped:,} run{'s' * (skipped > 1)} whose time had passed.")
-        place: dict[str, Any] = {"home": options.home, "name": options.name}
-        _, champion = runs.completed(runs.Parameters(**deployed["retrain"].parameters | place))
-        _show(home, deployed, options.json)
-        if champion is None:
-            say(f"{options.name} has no champion yet, so a first run starts now.")
-            await deployments.run_now(client, deployed["train"])
-        say("Runs start for as long as this command runs. Press Ctrl-C to stop.")
-        watch = asyncio.create_task(_watch(client, deployed, server))
-        try:
-            with redirect_stdout(sys.stderr):  # Prefect prints what its polls fail with
-                await _poll(runner, client, deployed)
-        finally:
-            watch.cancel()
+        return runner
 
-
-async def _poll(runner: Runner, client: PrefectClient, deployed: Deployments) -> None:
-    """Prefect's runner gives up after three failed polls. A schedule outlasts an outage."""
-    while True:
-        signal.signal(signal.SIGINT, runner.handle_sigterm)
-        try:
-            await runner.start()
-            return
-        except Exception:
-            if runner.stopping:
-                return
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, signal.default_int_handler)
-        say("Prefect does not answer. The schedule goes on when it does.")
+    async def _deploy_when_back(self, client: PrefectClient) -> Runner:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
-            with suppress(httpx.HTTPError):
-                await deployments.skip_missed(client, deployed, keep=1)
-                break
+            with suppress(httpx.HTTPError, DeploymentApplyError):
+                return await self._deploy(client, keep_missed=1)
+
+    async def _begin(self, client: PrefectClient) -> None:
+        options = self._options
+        place: dict[str, Any] = {"home": options.home, "name": options.name}
+        stored = runs.Parameters(**self._deployed["retrain"].parameters | place)
+        _, champion = runs.completed(stored)
+        _show(self._home, self._deployed, options.json)
+        if champion is None:
+            say(f"{options.name} has no champion yet, so a first run starts now.")
+            await deployments.run_now(client, self._deployed["train"])
+        say("Runs start for as long as this command runs. Press Ctrl-C to stop.")
+
+    async def _watch(self, client: PrefectClient) -> None:
+        """Keep the server up, let no queue grow behind a long run, and leave a sign of life."""
+        while True:
+            try:
+                if self._server:
+                    self._server.revive()
+                await deployments.skip_missed(client, self._deployed, keep=1)
+                (self._home.path / "locks" / f"schedule-{self._options.name}.alive").touch()
+            except (RecsError, OSError) as error:
+                say(str(error))
+            except Exception:  # the runner tells of a server that does not answer
+                pass
+            await asyncio.sleep(WATCH_SECONDS)
 
 
-async def _watch(
-    client: PrefectClient, deployed: Deployments, server: LastingServer | None
-) -> None:
-    """Keep the server up, and let no queue grow behind a long run."""
-    while True:
-        await asyncio.sleep(WATCH_SECONDS)
-        try:
-            if server:
-                server.revive()
-            await deployments.skip_missed(client, deployed, keep=1)
-        except (RecsError, OSError) as error:
-            say(f"Prefect's server cannot start: {error}")
-        except Exception:  # the runner tells of a server that does not answer
-            continue
+async def _run_until_stopped(runner: Runner) -> bool:
+    """False if the runner gave up, and was not told to stop."""
+    signal.signal(signal.SIGINT, runner.handle_sigterm)  # it takes SIGTERM by itself
+    try:
+        with redirect_stdout(io.StringIO()):  # it prints a traceback for each failed poll
+            await runner.start()
+    except Exception:
+        return runner.stopping
+    finally:
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
+    return True
 
 
 def _show(home: Home, deployed: Deployments, as_json: bool) -> None:

@@ -69,12 +69,13 @@ def run(parameters: dict[str, Any], tune: bool) -> None:
     }
     say(f"\n{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC: a run on {place['name']} starts")
     try:
-        given = {name: value for name, value in parameters.items() if value != ""}
-        options, champion = completed(Parameters(**given | place))
+        filled = {name: value for name, value in parameters.items() if value != ""}
+        given = Parameters(**filled | place)
+        options, champion = completed(given)
         if tune or champion is None:
             result = train_flow.fn(Training(**values(options, Training)))
-        else:
-            result = retrain_flow.fn(Retraining(**values(options, Retraining)))
+        else:  # it recalls the champion's options itself, once it has the model's lock
+            result = retrain_flow.fn(Retraining(**values(given, Retraining)))
         announce(result.decision)
         if result.promoted and options.export:
             export_lists(result, options)

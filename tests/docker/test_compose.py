@@ -53,13 +53,13 @@ class Stack:
 
     def __init__(self, folder, database, exits):
         self.folder, self._exits = folder, exits
-        self.ports = {port: free_port() for port in ("5000", "4200", "8000", "8080")}
+        self.ports = {port: free_port() for port in ("5000", "4200", "8000")}
         names = re.findall(r"CREATE DATABASE (\w+)", (DOCKER / "databases.sql").read_text())
         self.databases = {name: database(name) for name in names}
 
     def local(self, text, service=""):
         text = re.sub(r"\$\{(\w+):?[-?]([^}]*)\}", lambda at: SETTINGS.get(at[1], at[2]), text)
-        text = re.sub(r"\b(5000|4200|8000|8080)\b", lambda at: str(self.ports[at[1]]), text)
+        text = re.sub(r"\b(5000|4200|8000)\b", lambda at: str(self.ports[at[1]]), text)
         text = re.sub(r"postgres:5432/(\w+)", lambda at: self.databases[at[1]].split("@")[1], text)
         text = re.sub(r"0\.0\.0\.0|(?<=//)(mlflow|prefect)(?=:)", "127.0.0.1", text)
         return text.replace("/state", str(self.folder / service))
@@ -73,8 +73,8 @@ class Stack:
         return self._exits.enter_context(running(self.folder, *command, **environment))
 
     def await_health(self, name, process):
-        _, program, *arguments = SERVICES[name]["healthcheck"]["test"]
-        check = [PROGRAMS / program, *map(self.local, arguments)]
+        kind, *words = (self.local(word, name) for word in SERVICES[name]["healthcheck"]["test"])
+        check = ["sh", "-c", *words] if kind == "CMD-SHELL" else [PROGRAMS / words[0], *words[1:]]
         process.until(lambda: subprocess.run(check, capture_output=True).returncode == 0)
 
 
