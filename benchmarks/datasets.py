@@ -1,4 +1,4 @@
-"""The public data sets, each with its published protocol. docs/accuracy.md says where to get them."""
+"""The public data sets, each with its published protocol. See docs/accuracy.md."""
 
 import os
 from pathlib import Path

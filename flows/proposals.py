@@ -1,6 +1,5 @@
 """Which settings to try next. A proposal depends only on the seed and on the trials so far."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,7 +21,6 @@ from recs.models.settings import Model, Range
 Space = dict[str, BaseDistribution]
 
 _RANDOM_TRIALS = 6
-_CLEAR_GAIN = 0.003  # of the metric; a walk does not go on in a direction for less
 _DRAWS = 40  # without anything new in this many, the space counts as used up
 
 
@@ -84,11 +82,14 @@ def draws(space: Space, done: Sequence[FrozenTrial], seed: int) -> Iterator[dict
         yield trial.params
 
 
-def walk(space: Space, done: Sequence[FrozenTrial], starts: int) -> dict[str, Any] | None:
+def walk(
+    space: Space, done: Sequence[FrozenTrial], starts: int, cases: int
+) -> dict[str, Any] | None:
     """The next step of a walk from the best of the first `starts` trials.
 
     Each setting in turn moves by a quarter of its range, while that clearly helps, and the other
-    way if the first step did not. Later rounds take shorter steps.
+    way if the first step did not. The fewer the `cases`, the more it must help. Later rounds
+    take shorter steps.
     """
 
     def result(params: dict[str, Any]) -> FrozenTrial:
@@ -101,16 +102,22 @@ def walk(space: Space, done: Sequence[FrozenTrial], starts: int) -> dict[str, An
             if not BlendFamily.matters(name, here.user_attrs["trial"]["settings"]):
                 continue
             for step in (share, -share):
-                gain = math.inf
-                while gain > _CLEAR_GAIN * _value(here):
+                while True:
                     there = here.params | {name: _moved(allowed, here.params[name], step)}
                     if all(trial.params != there for trial in done):
                         return there
-                    gain = _value(result(there)) - _value(here)
-                    here = result(there) if gain > 0 else here
+                    if _value(result(there)) <= _value(here) * (1 + _noise(here, cases)):
+                        break
+                    here = result(there)
                 if here is not origin:
                     break
     return None
+
+
+def _noise(trial: FrozenTrial, cases: int) -> float:
+    """The share by which the metric moves by chance: about half a paired standard error."""
+    metrics = trial.user_attrs["trial"]["metrics"] or {}
+    return 0.2 / (1 + cases * metrics.get("hit_rate_at_10", 0)) ** 0.5
 
 
 def _value(trial: FrozenTrial) -> float:

@@ -113,6 +113,7 @@ class Plan:
     first: list[dict[str, Any]]
     seed: int
     fixed_weights: dict[str, Any]
+    cases: int
 
     @classmethod
     def of(
@@ -129,7 +130,8 @@ class Plan:
         informed = [family.informed(base, parts)] if isinstance(family, BlendFamily) else []
         models = [model for model in (base, *informed, *starts) if type(model) is type(base)]
         weights = {name: given for name, given in ranges.items() if name in WEIGHTS}
-        return cls(base, space, [nearest(model, space) for model in models], seed, weights)
+        first = [nearest(model, space) for model in models]
+        return cls(base, space, first, seed, weights, len(fold.tuning_cases))
 
     def batch(self, done: Sequence[FrozenTrial], size: int) -> list[Proposal]:
         """Up to `size` trials that can run at once. Each of the blend's builds on the last."""
@@ -151,7 +153,7 @@ class Plan:
         elif number < len(self.first):
             params = self.first[number]  # even if tried before, since now the weights are fitted
         else:
-            params = walk(self.space, done, len(self.first))
+            params = walk(self.space, done, len(self.first), self.cases)
         if params is None:
             return None
         best = _best(done) if blend and not any(self.fixed_weights.values()) else None

@@ -128,17 +128,14 @@ def _balance(users: Side, items: Side) -> float:
 
 def _root(gram: np.ndarray, ridge: float) -> np.ndarray:
     """L with LLᵀ = gram + ridge·I. The ridge is at least float32's noise in `gram`."""
-    for noise in (1e-6, 1e-4, 1e-2):
-        least = max(ridge, noise * np.abs(gram).max(), 1e-30)
-        lower, failed = linalg.lapack.dpotrf(gram + least * np.eye(len(gram)), lower=1)
-        if not failed:
-            break
-    if failed or not np.isfinite(lower).all():
+    if not np.isfinite(gram).all():
         raise RecsError(
             "ALS's factors left the range of floating point. Lower alpha, raise regularization, "
             "or use confidence='log' for very large values."
         )
-    return lower
+    ridged = gram + max(ridge, 1e-6 * np.abs(gram).max(), 1e-30) * np.eye(len(gram))
+    lower, failed = linalg.lapack.dpotrf(ridged, lower=1)
+    return _root(gram, -2 * np.linalg.eigvalsh(gram)[0]) if failed else lower
 
 
 def _inverse(lower: np.ndarray) -> np.ndarray:

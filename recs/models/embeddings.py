@@ -20,7 +20,10 @@ from recs.simd import LANES, aligned_zeros, fma, load, prefetch, splat, total
 if TYPE_CHECKING:
     from recs.models.workbench import Workbench
 
-MAX_EXAMPLES = 6_000_000  # over all epochs, though never less than one epoch
+# Training sees this many examples for each item, within these limits, unless `epochs` ends it
+# sooner. It always makes one whole pass.
+_EXAMPLES_PER_ITEM = 400
+_EXAMPLES = (1_000_000, 6_000_000)
 
 _BATCH = 256
 _NEGATIVES = 256  # shared by a batch
@@ -66,7 +69,8 @@ class _Learner:
             company = events.per_event(np.diff(bench.histories.indptr) > 1)
         self.examples = np.flatnonzero(first_meetings(events) & company).astype(np.int32)
         count = len(self.examples)
-        self.batches = -(-min(recipe.epochs * count, max(MAX_EXAMPLES, count)) // _BATCH)
+        enough = int(np.clip(_EXAMPLES_PER_ITEM * len(events.items), *_EXAMPLES))
+        self.batches = -(-min(recipe.epochs * count, max(enough, count)) // _BATCH)
         self.done, self.queue = 0, self.examples[:0]
         self.sources = _start(bench, recipe) * np.float32(0.5 if recipe.directed else 1)
         self.sources = self.targets = _aligned(self.sources * bool(count))
