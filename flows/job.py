@@ -1,5 +1,7 @@
 """What surrounds a flow's steps: the model's lock, the MLflow run, and tidying up after a kill."""
 
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -62,13 +64,27 @@ def exclusive_job(options: Retraining, command: str) -> Iterator[Job]:
                 yield Job(home, registry, run, str(flow_run.id), scratch)
             run.end()
         except BaseException as error:
-            with suppress(Exception):  # the first error is the one to tell; the next run tidies up
+            # The first error is the one to tell. If this fails too, the next run tidies up.
+            with _ignoring_sigterm(), suppress(Exception):
                 status = "FAILED" if isinstance(error, Exception) else "KILLED"
                 _close(registry, run, status, str(error) or "Stopped.")
             raise
         finally:
             with suppress(Exception):  # the outcome has replaced the run's note; `recs ui` mends it
                 links.link(home, run)
+
+
+@contextmanager
+def _ignoring_sigterm() -> Iterator[None]:
+    """A scheduled run is told to stop twice: with its process group, and then by its runner."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
 
 @contextmanager
