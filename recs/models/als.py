@@ -14,7 +14,7 @@ from recs.models.workbench import Workbench
 from recs.scorer import Parts, Taste
 from recs.simd import padded
 
-Factors = Annotated[int, Setting(Range(1, 512), Range(choices=(16, 32, 64, 128, 256)))]
+Factors = Annotated[int, Setting(Range(1, 512), Range(choices=(16, 32, 64, 128)))]
 Alpha = Annotated[float, Setting(Range(0), Range(0.3, 100, log=True))]
 Regularization = Annotated[float, Setting(POSITIVE, Range(0.3, 500, log=True))]
 Confidence = Annotated[str, Setting(Range(choices=("linear", "log")))]

@@ -68,7 +68,7 @@ class BlendFamily(Family):
             for name in names
         }
         if "factors" in found:
-            found["factors"] = min(max(found["factors"], 32), 128)
+            found["factors"] = max(found["factors"], 32)
         if isinstance(bis := best.get("bis"), BIS):
             found["max_gap"] = max(bis.max_gap, 10)  # far pairs fade here, so more of them help
         return replace(base, **found)

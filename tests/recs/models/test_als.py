@@ -83,7 +83,7 @@ def test_more_factors_than_the_data_can_fill(factors, regularization):
     rows = [(user, min(random.zipf(1.5), 400), 0) for user in range(1500) for _ in range(4)]
     fitted = recs.ALS(factors, regularization=regularization).fit(log_of(rows))
     assert np.isfinite(fitted.recommend_all()["score"]).all()
-    assert fitted.losses[-1] < fitted.losses[0] + 0.01 * len(rows)
+    assert fitted.losses[-1] < fitted.losses[0] * 1.01 + 1
 
 
 def test_only_als_has_item_vectors():
