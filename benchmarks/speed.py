@@ -205,7 +205,7 @@ def compile_time() -> str:
             "env": os.environ | {"NUMBA_CACHE_DIR": cache},
         }
         cold, warm = (measured(lambda: subprocess.run(**command, check=True))[0] for _ in range(2))
-    return f"A first fit and request: {duration(cold)} with compiling, {duration(warm)} from the cache."
+    return f"A first fit and request: {duration(cold)} with compiling, {duration(warm)} cached."
 
 
 def main() -> None:

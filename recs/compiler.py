@@ -37,6 +37,21 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return subroutine(function, _nrt=False, forceinline=True)
 
 
+def direct(compiled: Any) -> Callable[..., Any]:
+    """A kernel that skips numba's look at its arguments' types, which costs more than a request.
+
+    Every call must pass arrays of the same dtypes and layouts as the first.
+    """
+    entry = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        entry = entry or compiled.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return call
+
+
 @cache
 def _checksum(module: str) -> int:
     """A checksum of `module`'s source and of the modules whose compiled code it imports."""

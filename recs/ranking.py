@@ -116,6 +116,7 @@ def rank(
         np.float32(trend),
     )
     touched, active = np.empty(len(scorer.slot) + 1, np.int32), np.empty(size, np.int64)
+    listing = touched[: 0 if scan else len(touched)]  # a scan visits every slot anyway
     for first in range(0, count, size):
         rows, waiting = min(size, count - first), 0
         for row in range(rows):
@@ -127,7 +128,7 @@ def rank(
             for at in range(0 if repeats else len(history)):
                 _mark(block.skip, row, scorer.slot[history[at].item])
             if sparse:
-                listed = _add_sparse(scorer, history, repeats, block.sums[row], touched)
+                listed = _add_sparse(scorer, history, repeats, block.sums[row], listing)
                 if not scan:
                     _offer_sparse(scorer, block, touched[:listed])
             if scan:
@@ -176,8 +177,9 @@ def _add_sparse(
     size = add_links(scorer.terms.links, history, scorer.slot, sums, touched)
     for at in range(len(history) if repeats else 0):
         own, weight = scorer.slot[history[at].item], weigh(scorer.terms.repeat, history, at)
-        touched[size] = own
-        size += sums[own] == 0 and weight != 0
+        if len(touched) and sums[own] == 0 and weight != 0:
+            touched[size] = own
+            size += 1
         sums[own] += weight
     return size
 

@@ -3,14 +3,15 @@
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import pairwise, repeat
+from functools import cached_property
+from itertools import chain, pairwise, repeat
 from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recs.compiler import direct
 from recs.data.events import Timing
 from recs.data.histories import Histories, Queries
 from recs.data.ids import UNKNOWN, Ids
@@ -30,9 +31,8 @@ if TYPE_CHECKING:
 Id = str | int
 Allowed = Iterable[Id] | np.ndarray | None
 
-# Thousands of these are made for one answer, and this skips their constructors' Python frames.
-_reason = partial(tuple.__new__, Reason)
-_recommendation = partial(tuple.__new__, Recommendation)
+_new: Any = tuple.__new__  # an answer can hold thousands of tuples; this skips their constructors
+_rank, _reasons = direct(rank), direct(reasons)
 _NO_EVIDENCE = (Reason(None, 0.0),)
 _NO_EVENTS = Queries.of_users(np.zeros(1))[1:]
 
@@ -220,22 +220,36 @@ class Recommender:
         trend: bool,
     ) -> list[Recommendation]:
         scorer, stored, n = self.scorer, self.histories, self._length(n)
-        codes, scores, counts = rank(scorer, stored, *query, 0, 1, n, barred, repeats, trend)
+        codes, scores, counts = _rank(scorer, stored, *query, 0, 1, n, barred, repeats, trend)
         scored, codes = counts.item(), codes[0]
-        labels = self.items.labels(codes if scored == len(codes) else codes[codes != NO_ITEM])
-        sources = ["model"] * scored + ["fallback"] * (len(labels) - scored)
-        why: Iterable[tuple[Reason, ...]] = repeat(())
-        if explain:
-            own, ends, causes, terms = reasons(
-                scorer.terms, stored, *query, 0, codes[:scored], scores[0]
-            )
-            names = np.array([*self.items.labels(own), None], object)[causes].tolist()
-            flat = tuple(map(_reason, zip(names, *terms.tolist(), strict=True)))
-            why = [flat[start:stop] for start, stop in pairwise(ends.tolist())]
-            why += [_NO_EVIDENCE] * (len(labels) - scored)
-        return list(
-            map(_recommendation, zip(labels, scores[0].tolist(), sources, why, strict=False))
+        labels = self.items.labels(codes if scored == n else codes[codes != NO_ITEM])
+        sources = repeat("model") if scored == n else ["model"] * scored + ["fallback"] * n
+        why = self._explain(query, codes[:scored], scores[0]) if explain else repeat(())
+        fields = zip(labels, scores.tolist()[0], sources, why, strict=False)
+        return list(map(_new, repeat(Recommendation), fields))
+
+    def _explain(
+        self, query: tuple[np.ndarray, ...], codes: np.ndarray, scores: np.ndarray
+    ) -> Iterable[tuple[Reason, ...]]:
+        """The reasons for each of the model's items, and then for any number of fallback items."""
+        own, ends, causes, parts = _reasons(
+            self.scorer.terms, self.histories, *query, 0, codes, scores
         )
+        names = np.array([*self.items.labels(own), None], object).take(causes).tolist()
+        # Most models have one term, and then one list of floats serves for it and for the sum.
+        sums, used = parts[0].tolist(), parts[1:].any(axis=1).tolist()
+        whole = sum(used) == 1 and not self._has_trend
+        columns = [
+            repeat(0.0) if not present else sums if whole else parts[1 + at].tolist()
+            for at, present in enumerate(used)
+        ]
+        flat = tuple(map(_new, repeat(Reason), zip(names, sums, *columns, strict=False)))
+        lists = [flat[start:stop] for start, stop in pairwise(ends.tolist())]
+        return chain(lists, repeat(_NO_EVIDENCE))
+
+    @cached_property
+    def _has_trend(self) -> bool:
+        return bool(self.scorer.terms.trend.any())
 
 
 def _is_list(value: object) -> bool:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recs import threads
-from recs.compiler import kernel
+from recs.compiler import inlined, kernel
+from recs.simd import element
 
 
 class Rows(NamedTuple):
@@ -34,6 +35,17 @@ def starts(counts: np.ndarray) -> np.ndarray:
     indptr = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=indptr[1:])
     return indptr
+
+
+@inlined
+def first_from(rising: np.ndarray, low: int, high: int, wanted: int) -> int:
+    """The first index from `low` on whose value is at least `wanted`, or else `high`."""
+    size = high - low
+    while size > 1:
+        half = size >> 1
+        low += half if element(rising, low + half - 1) < wanted else 0
+        size -= half
+    return low + (size == 1 and element(rising, low) < wanted)
 
 
 @kernel

@@ -6,6 +6,7 @@ from recs.compiler import inlined, inner, subroutine
 from recs.models.als_solver import SCRATCH_ROWS, combine, confidence, dot, solve
 from recs.models.weighting import weigh
 from recs.scorer import Embedding, Links, Taste, Terms
+from recs.sparse import first_from
 
 
 @subroutine
@@ -76,7 +77,10 @@ def dense_terms(terms: Terms, x: np.ndarray, item: int) -> tuple[np.float32, ...
 def add_links(
     links: Links, history: np.ndarray, slot: np.ndarray, sums: np.ndarray, touched: np.ndarray
 ) -> int:
-    """Add Σ_j w_j·s(j→i) to `sums`, by slot and from 0. Counts the slots, listed in `touched`."""
+    """Add Σ_j w_j·s(j→i) to `sums`, by slot and from 0.
+
+    Lists those slots in `touched`, unless that is empty, and returns how many it listed.
+    """
     size = 0
     for at in range(len(history)):
         if history[at].steps >= links.weighting.window:
@@ -87,17 +91,15 @@ def add_links(
                 target = np.uint32(slot[np.uint32(links.target[link])])
                 before = sums[target]
                 sums[target] = after = before + weight * links.strength[link]
-                touched[np.uint32(size)] = target
-                size += (before == 0) & (after != 0)
+                if len(touched):
+                    touched[np.uint32(size)] = target
+                    size += (before == 0) & (after != 0)
     return size
 
 
 @inner
 def link_strength(links: Links, source: int, target: int) -> np.float32:
     """s(source→target), or 0."""
-    low, high = links.indptr[source], links.indptr[source + 1]
-    last = high
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if links.target[middle] < target else (low, middle)
-    return links.strength[low] if low < last and links.target[low] == target else np.float32(0)
+    last = links.indptr[source + 1]
+    at = first_from(links.target, links.indptr[source], last, target)
+    return links.strength[at] if at < last and links.target[at] == target else np.float32(0)

@@ -27,9 +27,12 @@ def priority_of(key: int) -> int:
 
 
 @inner
-def _sift(heap: np.ndarray, size: int, key: int) -> None:
-    """Put `key` in place of the smallest of the first `size` keys."""
-    at, child = 0, 1
+def sift(heap: np.ndarray, size: int, at: int, key: int) -> None:
+    """Put `key` in place of the key `at`, among the first `size`, and let it sink.
+
+    Filling a heap this way from its last place to its first is cheaper than by `offer`.
+    """
+    child = 2 * at + 1
     while child < size:
         child += (child + 1 < size) & (heap[min(child + 1, size - 1)] < heap[child])
         if heap[child] >= key:
@@ -44,7 +47,7 @@ def offer(heap: np.ndarray, score: float, priority: int) -> np.float32:
     """Keep the entry if it is among the best. Returns the score that the next must reach."""
     key = pack(score, priority)
     if key > heap[0]:
-        _sift(heap, len(heap), key)
+        sift(heap, len(heap), 0, key)
     return score_of(heap[0])
 
 
@@ -54,7 +57,7 @@ def sort_best_first(heap: np.ndarray) -> int:
     held = 0
     for size in range(len(heap) - 1, -1, -1):
         smallest = heap[0]
-        _sift(heap, size, heap[size])
+        sift(heap, size, 0, heap[size])
         heap[size] = smallest
         held += smallest != EMPTY
     return held

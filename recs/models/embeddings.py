@@ -16,6 +16,7 @@ from recs.data.splits import first_meetings
 from recs.models.als import ALS
 from recs.models.als_solver import combine, dot
 from recs.simd import LANES, aligned_zeros, fma, load, prefetch, splat, total
+from recs.sparse import first_from
 
 if TYPE_CHECKING:
     from recs.models.workbench import Workbench
@@ -192,8 +193,8 @@ def _draw_context(
         log.position[event],
     )
     reach = _REACH if directed else _REACH // 2
-    low = _first_from(log.position, first, event, here - reach)
-    high = _first_from(log.position, low, last, here if directed else here + reach + 1)
+    low = first_from(log.position, first, event, here - reach)
+    high = first_from(log.position, low, last, here if directed else here + reach + 1)
     square = 0.0
     for at in range(_CONTEXT):
         other = low + (int(random.random() * (high - low)) if high - low > _CONTEXT else at)
@@ -203,14 +204,6 @@ def _draw_context(
             square += weights[at] ** 2
     for at in range(_CONTEXT if square else 0):
         weights[at] /= np.sqrt(square)
-
-
-@inlined
-def _first_from(position: np.ndarray, low: int, high: int, wanted: int) -> int:
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if position[middle] < wanted else (low, middle)
-    return low
 
 
 @inlined

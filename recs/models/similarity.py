@@ -13,8 +13,8 @@ from recs import threads
 from recs.compiler import inner, kernel
 from recs.data.events import DAY, NANOSECONDS
 from recs.simd import element, prefetch
-from recs.sparse import Rows, starts
-from recs.topk import EMPTY, offer, priority_of, score_of
+from recs.sparse import Rows, first_from, starts
+from recs.topk import offer, pack, priority_of, score_of, sift
 
 if TYPE_CHECKING:
     from recs.models.workbench import Workbench
@@ -118,8 +118,7 @@ def _neighbors(
             candidates = close[: _count_near(log, rule, target, by_gap, fade, latest, near, close)]
         own = log.sizes[target]
         scale = np.float32(max(own + rule.shrinkage, 1) ** -rule.target_power)
-        heap[:] = EMPTY
-        floor = np.float32(1e-35)
+        free, floor = len(heap), np.float32(1e-35)
         for source in candidates:
             count = near[source].count if windowed else np.float32(both[source])
             if rule.union:
@@ -127,16 +126,19 @@ def _neighbors(
             else:
                 value = count * (source_scale[source] * scale)
             if value >= floor and source != target:
-                floor = max(floor, offer(heap, value, log.priority[source]))
+                if free:
+                    free -= 1
+                    sift(heap, len(heap), free, pack(value, log.priority[source]))
+                else:
+                    floor = offer(heap, value, log.priority[source])
             if windowed:
                 near[source].count, near[source].user = 0, 0
         for source in touched[:shared]:
             both[source] = 0
-        for key in heap:
-            if key != EMPTY:
-                sources[kept], values[kept] = log.by_priority[priority_of(key)], score_of(key)
-                kept += 1
-                counts[target - start] += 1
+        counts[target - start] = len(heap) - free
+        for key in heap[free:]:
+            sources[kept], values[kept] = log.by_priority[priority_of(key)], score_of(key)
+            kept += 1
     return counts, sources[:kept].copy(), values[:kept].copy()
 
 
@@ -189,6 +191,7 @@ def _count_near(
     """
     users, events, size = log.by_item.column, log.by_item.value, 0
     first, last = log.by_item.indptr[target], log.by_item.indptr[target + 1]
+    flat, high = rule.gap_power == 0 and rule.reverse_weight == 1 and fade == 0, 0
     for at in range(first, last):
         user, event, ahead = users[at], events[at], events[min(at + 6, last - 1)]
         prefetch(log.item, ahead - 4), prefetch(log.position, ahead - 4)
@@ -197,19 +200,24 @@ def _count_near(
         if again or not log.counted[user]:
             continue
         fresh = np.float32(math.exp(fade * (log.time[event] - latest)) if fade else 1.0)
-        other, begin = np.int64(event), log.indptr[user]
-        while other > begin and here - element(log.position, other - 1) <= rule.forward:
-            other -= 1
-        for entry in range(other, log.indptr[user + 1]):
-            gap = here - element(log.position, entry) + rule.backward
-            if gap < 0:
-                break
+        low = first_from(log.position, log.indptr[user], event, here - rule.forward)
+        if flat and at > first and users[at - 1] == user:
+            low = max(low, high)  # the user's last window has counted the rest
+        high = first_from(log.position, event, log.indptr[user + 1], here + rule.backward + 1)
+        mark = np.int32(user + 1)
+        for entry in range(low, high):
             source = np.uint32(element(log.item, entry))
-            cell, weight = near[source], fresh * element(by_gap, gap)
+            cell = near[source]
             close[np.uint32(size)] = source
             size += cell.user == 0
-            before = cell.added if cell.user == user + 1 else np.float32(0)
-            cell.added = max(before, weight)
-            cell.count += cell.added - before
-            cell.user = user + 1
+            if flat:
+                cell.count += np.float32(cell.user != mark)
+            else:
+                weight = fresh * element(
+                    by_gap, here - element(log.position, entry) + rule.backward
+                )
+                before = cell.added if cell.user == mark else np.float32(0)
+                cell.added = max(before, weight)
+                cell.count += cell.added - before
+            cell.user = mark
     return size
