@@ -43,7 +43,7 @@ def space_of(
                 raise RecsError(
                     f"{family.name}'s range for {name} must be [low, high], not {given}."
                 )
-            values, searched[name] = given, Range(*given, log=usual.log and given[0] > 0)
+            values, searched[name] = given, Range(given[0], given[1], log=usual.log and given[0] > 0)
         else:
             values, fixed[name] = [given], given
         for value in values:
