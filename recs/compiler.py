@@ -8,6 +8,7 @@ from sys import modules
 from typing import Any
 
 import numba
+import numba.extending
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,6 +36,11 @@ def inner(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """An inner function that is always copied into its callers, so vectors stay in registers."""
     return subroutine(function, _nrt=False, forceinline=True)
+
+
+def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation given in LLVM's own terms. Callers leave out its first argument."""
+    return numba.extending.intrinsic(function)
 
 
 def direct(compiled: Any) -> Callable[..., Any]:

@@ -76,7 +76,7 @@ def _round_items(
 
 
 @inner
-def round_user(screen: Screen, x: np.ndarray, out: np.ndarray) -> tuple[float, float]:
+def round_user(screen: Screen, x: np.ndarray, out: np.ndarray) -> tuple[np.float32, float]:
     """Round a user's vector into `out`, and return the unit of rounding and the norm."""
     peak, square = np.float32(1e-30), 0.0
     for k in range(len(x)):

@@ -5,8 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
+from recs.compiler import intrinsic
 from recs.simd import FLOATS, INT, LANES, VECTOR, call, emit, pick
 
 # The sums travel in a float vector's bits. `splat(0)` starts them, and `to_floats` reads them.

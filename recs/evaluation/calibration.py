@@ -5,7 +5,6 @@ and the weights then climb a smooth stand-in for NDCG.
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +46,7 @@ def calibrated(
     heads = bench.reuse("heads", anchor, lambda: _heads(anchor, bench, fold))
     if len(heads.items) == 0:
         return model
-    unit = replace(model, **{name: float(name not in unused) for name in WEIGHTS})
+    unit = model.but({name: float(name not in unused) for name in WEIGHTS})
     terms, stored = terms_of(unit.parts(bench), len(bench.events.items)), frozen(bench.histories)
     values = np.zeros((len(heads.items), len(WEIGHTS), _HEAD), np.float32)
     ranges = threads.chunks(np.arange(len(values) + 1) * 200)
@@ -58,9 +57,7 @@ def calibrated(
     weights = _climb(values, heads, ranges)
     if not fold.repeats:  # no list held a repeat; keep its default share for callers who ask
         weights[WEIGHTS.index("repeat")] = unit.repeat * Blend().repeat
-    return replace(
-        model, **{name: float(f"{w:.4g}") for name, w in zip(WEIGHTS, weights, strict=True)}
-    )
+    return model.but({name: float(f"{w:.4g}") for name, w in zip(WEIGHTS, weights, strict=True)})
 
 
 def _heads(anchor: Blend, bench: Workbench, fold: Fold) -> _Heads:

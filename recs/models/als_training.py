@@ -77,7 +77,8 @@ class Side:
             return loss, gram
 
         losses, grams = zip(*threads.run(update_rows, self.ranges), strict=True)
-        self.basis, self.gram = inverse, inverse.T @ sum(grams)[:factors, :factors] @ inverse
+        whitened = np.sum(grams, axis=0)[:factors, :factors]
+        self.basis, self.gram = inverse, inverse.T @ whitened @ inverse
         return sum(losses) + regularization * float(np.trace(fixed.gram))
 
 

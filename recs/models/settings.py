@@ -1,10 +1,11 @@
 """What all models' settings share: validation, search ranges and fitting."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, Self, get_args, get_type_hints
 
 from recs.errors import RecsError
 
@@ -79,6 +80,10 @@ class Model:
     def to_dict(self) -> dict[str, Any]:
         """The settings as plain values, which `recs.models.from_dict` reads back."""
         return {"model": type(self).__name__, **asdict(self)}
+
+    def but(self, changes: Mapping[str, Any]) -> Self:
+        """These settings with some changed."""
+        return replace(self, **changes)
 
     def fit(
         self, events: "Events", *, repeats: bool = False, catalog: "Catalog | None" = None

@@ -1,7 +1,7 @@
 """How much each item of a history counts. Every model's weighting is a case of this one."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def weigh(weighting: Weighting, history: np.ndarray, at: int) -> np.float32:
     entry = history[at]
     if entry.steps >= weighting.window or entry.time < weighting.since:
         return np.float32(0)
-    weight = weighting.scale
+    weight: Any = weighting.scale
     if weighting.lifetime != NEVER:
         weight *= math.exp((entry.time - history[0].time) / weighting.lifetime)
     if weighting.power != 0:
