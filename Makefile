@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint pins
+.PHONY: install demo test lint wheel-check pins
 
 install: .venv/installed
 
@@ -17,6 +17,15 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The wheel, in a new environment outside the checkout: the demo leaves its report.
+wheel-check: install
+	rm -rf dist
+	$(UV) build --quiet --wheel
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(UV) venv --quiet --python .tools/bin/python "$$away/env"; \
+	$(UV) pip install --quiet --python "$$away/env" --constraint constraints.txt dist/*.whl; \
+	cd "$$away"; env/bin/recs demo; test -s mlruns/reports/demo/version-1.html
 
 pins: $(UV)
 	$(UV) pip compile --quiet pyproject.toml --universal --python-version 3.11 --all-extras \

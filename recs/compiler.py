@@ -22,7 +22,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
-def subroutine(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+def subroutine(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile `function` for kernels alone to call."""
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(error_model="numpy", **options)(function)

@@ -65,5 +65,7 @@ def _pair_products(builder: Any, left: Any, right: Any) -> Any:
         )
     while len(pieces) > 1:
         both = list(range(2 * pieces[0].type.count))
-        pieces = [pick(builder, *pieces[at : at + 2], both) for at in range(0, len(pieces), 2)]
+        pieces = [
+            pick(builder, pieces[at], pieces[at + 1], both) for at in range(0, len(pieces), 2)
+        ]
     return pieces[0]

@@ -9,7 +9,7 @@ _LOW = 0xFFFFFFFF
 
 
 @inlined
-def pack(score: float, priority: int) -> int:
+def pack(score: float, priority: int) -> np.int64:
     """A key that is larger for a higher float32 score, and then for a lower priority number."""
     bits = np.int64(np.float32(score + np.float32(0)).view(np.int32))
     return ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32) | (_LOW - priority)
