@@ -21,9 +21,9 @@ from recs.sparse import first_from
 if TYPE_CHECKING:
     from recs.models.workbench import Workbench
 
-# Training sees this many examples for each item, within these limits, unless `epochs` ends it
-# sooner. It always makes one whole pass.
-_EXAMPLES_PER_ITEM = 400
+# Training sees this many examples for each item or makes this many passes, whichever is more,
+# within these limits, unless `epochs` ends it sooner. It always makes one whole pass.
+_EXAMPLES_PER_ITEM, _PASSES = 400, 5
 _EXAMPLES = (1_000_000, 6_000_000)
 
 _BATCH = 256
@@ -70,7 +70,8 @@ class _Learner:
             company = events.per_event(np.diff(bench.histories.indptr) > 1)
         self.examples = np.flatnonzero(first_meetings(events) & company).astype(np.int32)
         count = len(self.examples)
-        enough = int(np.clip(_EXAMPLES_PER_ITEM * len(events.items), *_EXAMPLES))
+        wanted = max(_EXAMPLES_PER_ITEM * len(events.items), _PASSES * count)
+        enough = int(np.clip(wanted, *_EXAMPLES))
         self.batches = -(-min(recipe.epochs * count, max(enough, count)) // _BATCH)
         self.done, self.queue = 0, self.examples[:0]
         self.sources = _start(bench, recipe) * np.float32(0.5 if recipe.directed else 1)
