@@ -19,7 +19,7 @@ import numpy as np
 import recs
 from benchmarks import accuracy_tables
 from benchmarks.datasets import NAMES, split_of
-from flows.search import search
+from flows.tuning.search import search
 from recs.data.splits import Split
 from recs.evaluation import Evaluation, evaluate
 from recs.models import from_dict

@@ -23,7 +23,7 @@ from pathlib import Path
 import psutil
 
 import recs
-from flows.champion import locate
+from flows.registry.champion import locate
 
 REGISTERING = "Fitting"  # the line of progress that opens a run's last stage
 TRAIN = ["--models", "popular,als,bis", "--trials", "3"]

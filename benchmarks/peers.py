@@ -12,7 +12,7 @@ from irspack import DenseSLIMRecommender, RP3betaRecommender
 from optuna.distributions import FloatDistribution, IntDistribution
 from scipy import sparse
 
-from flows.proposals import Space, draws, space_of
+from flows.tuning.proposals import Space, draws, space_of
 from recs import threads
 from recs.data.splits import Cases, Split
 from recs.evaluation import Evaluation

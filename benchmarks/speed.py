@@ -25,7 +25,7 @@ from benchmarks.datasets import events_of
 from benchmarks.markdown import row, table
 from benchmarks.peers import hits_matrix, implicit_als, with_confidence
 from benchmarks.timing import Timing, duration, in_turns, measured
-from flows.search import search
+from flows.tuning.search import search
 from recs import threads
 from recs.data.splits import split
 from recs.models.families import FAMILIES

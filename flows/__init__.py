@@ -3,7 +3,7 @@
 import os
 
 from flows.errors import Refused
-from flows.launch import retrain, train
+from flows.training.launch import retrain, train
 
 __all__ = ["Refused", "retrain", "train"]
 

@@ -4,7 +4,7 @@ import errno
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from flows.result import Result
+    from flows.training.result import Result
 
 
 class Refused(Exception):

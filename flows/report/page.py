@@ -6,10 +6,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import recs
-from flows.display import figure
+from flows.cli.display import figure
 from flows.report import charts, examples, glossary, standings, sweeps
-from flows.result import Result, params
 from flows.terminal import plain
+from flows.training.result import Result, params
 from recs.data.splits import MIN_CASES
 from recs.data.summary import describe
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from flows.job import Job
 from flows.options import Retraining
-from flows.orchestration import announce, step
-from flows.result import Result
+from flows.orchestration.connection import announce, step
+from flows.training.job import Job
+from flows.training.result import Result
 
 ARTIFACT = "report.html"
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from flows.registry import COMPANIONS
-from flows.result import Result
-from flows.selection import BASELINE
+from flows.registry.versions import COMPANIONS
+from flows.training.result import Result
+from flows.training.selection import BASELINE
 from recs.evaluation import Difference, Evaluation, compare
 
 CHARTED = 4  # models in a chart of groups

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flows.result import Result, Tuned
+from flows.training.result import Result, Tuned
 from recs.recommender import Recommender
 
 MIN_TRIALS = 4  # that tried a setting, before its effect is estimated

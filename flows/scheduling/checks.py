@@ -10,12 +10,12 @@ from zoneinfo import ZoneInfo, available_timezones
 from flows import sources
 from flows.declaration import require_known
 from flows.home import Home
-from flows.launch import check_files
+from flows.training.launch import check_files
 from recs.data import sql
 from recs.errors import RecsError
 
 if TYPE_CHECKING:
-    from flows.commands.schedule import Options
+    from flows.cli.commands.schedule import Options
 
 LOCATIONS = ("events", "catalog", "export", "studies")  # the options that name a file or a URL
 NO_CRON = "Say when to run, as in `recs schedule events.csv --cron '0 3 * * *'`."

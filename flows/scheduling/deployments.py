@@ -18,7 +18,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.states import Cancelled, Crashed
 
-from flows.commands.schedule import Options
+from flows.cli.commands.schedule import Options
 from flows.home import Home
 from flows.scheduling import runs
 from flows.scheduling.checks import NO_CRON

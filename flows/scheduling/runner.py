@@ -14,16 +14,17 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import DeploymentApplyError
 from prefect.runner import Runner
 
-from flows import links, plan
-from flows.commands.schedule import Options
+from flows.cli.commands.schedule import Options
 from flows.home import Home
-from flows.lasting_server import LastingServer
 from flows.options import Training, values
-from flows.orchestration import require_answer
+from flows.orchestration.connection import require_answer
+from flows.orchestration.lasting_server import LastingServer
 from flows.scheduling import deployments, runs
 from flows.scheduling.checks import next_time
 from flows.scheduling.deployments import Deployments
 from flows.terminal import say, show, show_json, show_table
+from flows.tuning import plan
+from flows.ui import links
 from recs.errors import RecsError
 
 WATCH_SECONDS = 5

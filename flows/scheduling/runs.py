@@ -13,16 +13,16 @@ import recs
 from flows import sources
 from flows.errors import Refused
 from flows.home import Home
-from flows.ingestion import PATIENT, recalled
 from flows.options import Exporting, Retraining, Training, values
-from flows.orchestration import announce, step
-from flows.pipeline import retrain_flow, train_flow
-from flows.record import Record
-from flows.registry import Registry
-from flows.result import Result
+from flows.orchestration.connection import announce, step
+from flows.registry.record import Record
+from flows.registry.versions import Registry
 from flows.scheduling.checks import LOCATIONS, check_locations
-from flows.store import open_client
 from flows.terminal import say
+from flows.tracking.store import open_client
+from flows.training.ingestion import PATIENT, recalled
+from flows.training.pipeline import retrain_flow, train_flow
+from flows.training.result import Result
 from recs.data.sql import redacted
 from recs.errors import RecsError
 from recs.export import export

@@ -3,8 +3,8 @@
 from dataclasses import fields
 from pathlib import Path
 
-from flows import commands
-from flows.cli import CONFIG_HELP
+from flows.cli import commands
+from flows.cli.main import CONFIG_HELP
 from flows.declaration import choices, kind, spelling
 from flows.options import Cataloging, Common
 from recs.data.reading.options import ReadOptions

@@ -12,11 +12,11 @@ from markupsafe import escape
 
 import flows
 import recs
-from flows.champion import locate
-from flows.display import show_result
+from flows.cli.display import show_result
 from flows.errors import Refused
 from flows.home import Home
-from flows.orchestration import connected
+from flows.orchestration.connection import connected
+from flows.registry.champion import locate
 from flows.report import charts
 from flows.report.page import render
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from flows.report.sweeps import effect, sweeps
-from flows.result import Tuned
-from flows.search import Trial
+from flows.training.result import Tuned
+from flows.tuning.search import Trial
 
 
 def test_a_setting_that_is_best_in_the_middle_matters_and_an_idle_one_does_not():

@@ -1,6 +1,6 @@
 import pytest
 
-from flows.commands.schedule import Options
+from flows.cli.commands.schedule import Options
 from flows.scheduling import checks
 from recs import RecsError
 

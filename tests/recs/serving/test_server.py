@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from flows.cli import main
+from flows.cli.main import main
 from tests.servers import PATIENCE, TOKEN, serving, until
 
 MANUAL = Path(__file__).parents[3] / "docs" / "serving.md"

@@ -1,0 +1,1 @@
+"""The `recs` command: flags and recs.toml in, tables or JSON out."""

@@ -1,0 +1,1 @@
+"""Prefect: the server that a flow reports to, and how a step reports."""

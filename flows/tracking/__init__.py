@@ -1,0 +1,1 @@
+"""MLflow's database, and the runs that are logged to it."""

@@ -1,0 +1,1 @@
+"""A run, from a log to a champion. `pipeline` lists the steps."""

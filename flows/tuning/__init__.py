@@ -1,0 +1,1 @@
+"""Finding each family's best settings, with Optuna."""

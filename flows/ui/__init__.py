@@ -1,0 +1,1 @@
+"""`recs ui`: the dashboards, their addresses, and the links between them."""
