@@ -11,7 +11,7 @@ from recs.data.events import Events
 from recs.data.histories import Queries
 from recs.data.ids import UNKNOWN
 from recs.data.splits import Cases, Fold, Split, split
-from recs.sparse import starts
+from recs.kernels.sparse import starts
 
 NAMES = (
     "beauty",

@@ -20,7 +20,7 @@ from recs.models.families import FAMILIES
 from recs.models.settings import Model
 from recs.models.weighting import Weighting
 from recs.models.workbench import Workbench
-from recs.scorer import Links, Parts
+from recs.scoring.scorer import Links, Parts
 
 warnings.filterwarnings("ignore", module="implicit")
 

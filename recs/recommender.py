@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from recs.compiler import direct
 from recs.data.events import Timing
 from recs.data.histories import Histories, Queries
 from recs.data.ids import UNKNOWN, Ids
 from recs.errors import RecsError
+from recs.kernels.compiler import direct
 from recs.models.settings import Model
-from recs.ranking import NO_ITEM, Lists, barred_slots, rank, rank_all
-from recs.reasons import reasons
 from recs.results import Reason, Recommendation
-from recs.scorer import Scorer, frozen
+from recs.scoring.ranking import NO_ITEM, Lists, barred_slots, rank, rank_all
+from recs.scoring.reasons import reasons
+from recs.scoring.scorer import Scorer, frozen
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,7 +108,7 @@ class Recommender:
         self, n: int = 10, explain: bool = False, allow: Allowed = None
     ) -> Iterator["pa.Table"]:
         """`recommend_all` in pieces of bounded size; `explain` adds a column of reasons."""
-        from recs.tables import tables
+        from recs.scoring.tables import tables
 
         return tables(self, self._length(n), explain, allow)
 

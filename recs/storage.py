@@ -22,7 +22,7 @@ from recs.data.ids import Ids
 from recs.errors import RecsError
 from recs.models import from_dict
 from recs.recommender import Recommender, Trained
-from recs.scorer import Scorer
+from recs.scoring.scorer import Scorer
 
 FORMAT = 1
 MANIFEST = "manifest.json"

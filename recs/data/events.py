@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from recs import threads
-from recs.compiler import kernel
 from recs.data.ids import Ids
 from recs.errors import RecsError
+from recs.kernels.compiler import kernel
 
 if TYPE_CHECKING:
     import pandas as pd

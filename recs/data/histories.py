@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recs import threads
-from recs.compiler import inlined, kernel, subroutine
 from recs.data.events import NANOSECONDS, Events
-from recs.sparse import starts
+from recs.kernels.compiler import inlined, kernel, subroutine
+from recs.kernels.sparse import starts
 
 ENTRY = np.dtype([("time", "<f8"), ("item", "<i4"), ("hits", "<f4"), ("steps", "<i8")], align=True)
 _GAP_SAMPLE = 200_000

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from recs.compiler import kernel
 from recs.errors import RecsError
+from recs.kernels.compiler import kernel
 
 UNKNOWN = -1
 

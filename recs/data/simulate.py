@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from recs.compiler import kernel
 from recs.data.events import DAY, NANOSECONDS, Events
 from recs.errors import RecsError
-from recs.sparse import starts
+from recs.kernels.compiler import kernel
+from recs.kernels.sparse import starts
 
 if TYPE_CHECKING:
     import pandas as pd

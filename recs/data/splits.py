@@ -6,12 +6,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from recs.compiler import kernel
 from recs.data.events import Events
 from recs.data.histories import Queries
 from recs.data.ids import UNKNOWN
 from recs.errors import RecsError
-from recs.sparse import starts
+from recs.kernels.compiler import kernel
+from recs.kernels.sparse import starts
 
 Kind = Literal["time", "last", "paper", "random"]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from recs.compiler import kernel
 from recs.data.catalog import Catalog
 from recs.data.events import Events
 from recs.data.ids import UNKNOWN
 from recs.data.splits import default_split
+from recs.kernels.compiler import kernel
 
 MANY_REPEATS = 0.2  # share of events
 HEAVY_EVENTS = 1_000  # a very heavy user has more than this,

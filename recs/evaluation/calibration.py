@@ -11,16 +11,16 @@ import numpy as np
 from scipy import optimize
 
 from recs import threads
-from recs.compiler import kernel
 from recs.data.histories import Histories, Queries, history_of
 from recs.data.splits import Fold
+from recs.kernels.compiler import kernel
 from recs.models.als_solver import combine, dot
 from recs.models.blend import HISTORY_WEIGHTS, TREND_WEIGHTS, Blend
 from recs.models.weighting import weigh
 from recs.models.workbench import Workbench
-from recs.ranking import NO_ITEM
-from recs.scorer import Terms, frozen, terms_of
-from recs.terms import add_links, dense_terms, embed_history, taste_vector, widths
+from recs.scoring.ranking import NO_ITEM
+from recs.scoring.scorer import Terms, frozen, terms_of
+from recs.scoring.terms import add_links, dense_terms, embed_history, taste_vector, widths
 
 WEIGHTS = HISTORY_WEIGHTS + TREND_WEIGHTS
 

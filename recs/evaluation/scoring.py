@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from recs.compiler import kernel
 from recs.data.splits import Cases
 from recs.errors import RecsError
 from recs.evaluation.intervals import Difference, interval
 from recs.evaluation.metrics import CUTOFFS, METRICS, PER_CASE
-from recs.ranking import NO_ITEM
+from recs.kernels.compiler import kernel
 from recs.recommender import Recommender
+from recs.scoring.ranking import NO_ITEM
 
 _HISTORY_GROUPS = {"1": 1, "2–4": 2, "5–9": 5, "10–29": 10, "30–99": 30, "100+": 100}
 _POPULARITY_GROUPS = {"top 1%": 0, "1–10%": 0.01, "10–50%": 0.1, "rarer half": 0.5, "new": 1}

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import numpy as np
 
-from recs.compiler import kernel
 from recs.data.events import Events
+from recs.kernels.compiler import kernel
+from recs.kernels.simd import padded
 from recs.models.als_solver import confidence
 from recs.models.settings import POSITIVE, Model, Range, Setting
 from recs.models.weighting import Weighting
 from recs.models.workbench import Workbench
-from recs.scorer import Parts, Taste
-from recs.simd import padded
+from recs.scoring.scorer import Parts, Taste
 
 Factors = Annotated[int, Setting(Range(1, 512), Range(choices=(16, 32, 64, 128)))]
 Alpha = Annotated[float, Setting(Range(0), Range(0.3, 100, log=True))]

@@ -11,8 +11,8 @@ import math
 
 import numpy as np
 
-from recs.compiler import inlined, inner
-from recs.simd import LANES, element, fma, load, prefetch, splat, store, total, totals
+from recs.kernels.compiler import inlined, inner
+from recs.kernels.simd import LANES, element, fma, load, prefetch, splat, store, total, totals
 
 SCRATCH_ROWS = 4  # the rows of `work`, each as wide as z
 _AHEAD = 8  # rows fetched ahead of their use

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import linalg
 
 from recs import threads
-from recs.compiler import kernel
 from recs.errors import RecsError
+from recs.kernels.compiler import kernel
+from recs.kernels.simd import LANES, aligned_zeros, padded, prefetch
 from recs.models.als_solver import SCRATCH_ROWS, improve
-from recs.simd import LANES, aligned_zeros, padded, prefetch
 
 _BLOCK = 512  # rows that change basis, are solved and join the Gram matrix while still in cache
 _STEPS = 2

@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from recs.data.events import Events
+from recs.kernels.simd import padded
 from recs.models import embeddings
 from recs.models.als import ALS, Alpha, Confidence, Regularization, Seed
 from recs.models.embeddings import Recipe
@@ -15,8 +16,7 @@ from recs.models.popular import TrendHalfLife
 from recs.models.settings import POSITIVE, SHARE, Model, Range, Setting
 from recs.models.weighting import Weighting
 from recs.models.workbench import Workbench
-from recs.scorer import Embedding, Parts
-from recs.simd import padded
+from recs.scoring.scorer import Embedding, Parts
 
 HISTORY_WEIGHTS = ("taste", "sequence", "transitions", "affinity", "repeat")
 TREND_WEIGHTS = ("trend", "log_trend", "log_popularity")

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from recs import threads
-from recs.compiler import inlined, inner, kernel
 from recs.data.splits import first_meetings
+from recs.kernels.compiler import inlined, inner, kernel
+from recs.kernels.simd import LANES, aligned_zeros, fma, load, prefetch, splat, total
+from recs.kernels.sparse import first_from
 from recs.models.als import ALS
 from recs.models.als_solver import combine, dot
-from recs.simd import LANES, aligned_zeros, fma, load, prefetch, splat, total
-from recs.sparse import first_from
 
 if TYPE_CHECKING:
     from recs.models.workbench import Workbench

@@ -9,7 +9,7 @@ from recs.models.settings import POSITIVE, SHARE, Model, Range, Setting
 from recs.models.similarity import Similarity, similarities
 from recs.models.weighting import NEVER, Weighting
 from recs.models.workbench import Workbench
-from recs.scorer import Links, Parts
+from recs.scoring.scorer import Links, Parts
 
 MAX_USER_ITEMS = 20_000
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from recs.models.settings import POSITIVE, Model, Range, Setting
 from recs.models.workbench import Workbench
-from recs.scorer import Parts
+from recs.scoring.scorer import Parts
 
 TrendHalfLife = Annotated[
     float | None, Setting(POSITIVE, Range(0.02, 365, log=True), needs_clock=True)

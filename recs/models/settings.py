@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from recs.data.events import Events
     from recs.models.workbench import Workbench
     from recs.recommender import Recommender
-    from recs.scorer import Parts
+    from recs.scoring.scorer import Parts
 
 
 @dataclass(frozen=True)

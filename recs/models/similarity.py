@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from recs import threads
-from recs.compiler import inner, kernel
 from recs.data.events import DAY, NANOSECONDS
-from recs.simd import element, prefetch
-from recs.sparse import Rows, first_from, starts
-from recs.topk import offer, pack, priority_of, score_of, sift
+from recs.kernels.compiler import inner, kernel
+from recs.kernels.simd import element, prefetch
+from recs.kernels.sparse import Rows, first_from, starts
+from recs.kernels.topk import offer, pack, priority_of, score_of, sift
 
 if TYPE_CHECKING:
     from recs.models.workbench import Workbench

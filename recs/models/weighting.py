@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recs.compiler import inner
+from recs.kernels.compiler import inner
 
 NEVER = math.inf
 

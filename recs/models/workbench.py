@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from recs.compiler import kernel
 from recs.data.events import DAY, Events
 from recs.data.histories import Histories, histories_of
 from recs.errors import RecsError
+from recs.kernels.compiler import kernel
+from recs.kernels.sparse import Rows, tally
 from recs.models import memory
 from recs.models.settings import Model
-from recs.ranking import user_vectors
 from recs.recommender import Recommender, Trained
-from recs.scorer import assemble, inverse
-from recs.sparse import Rows, tally
+from recs.scoring.ranking import user_vectors
+from recs.scoring.scorer import assemble, inverse
 
 if TYPE_CHECKING:
     from recs.data.catalog import Catalog

@@ -5,7 +5,7 @@ from scipy import sparse
 import recs
 from recs.data.histories import histories_of
 from recs.data.ids import Ids
-from recs.sparse import Rows
+from recs.kernels.sparse import Rows
 from tests import reference
 from tests.reference import log_of, random_rows
 

@@ -6,7 +6,7 @@ from recs.data.splits import Cases
 from recs.evaluation import Evaluation, compare
 from recs.evaluation.intervals import interval
 from recs.evaluation.metrics import ndcg
-from recs.sparse import starts
+from recs.kernels.sparse import starts
 
 
 def scored(*pairs):

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from recs.compiler import intrinsic
+from recs.kernels.compiler import intrinsic
 
 LANES = 16
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recs.compiler import inlined, inner, kernel
-from recs.simd import LANES, fma, load, padded, splat
-from recs.simd_integers import add_products, load_pairs, to_floats
+from recs.kernels.compiler import inlined, inner, kernel
+from recs.kernels.simd import LANES, fma, load, padded, splat
+from recs.kernels.simd_integers import add_products, load_pairs, to_floats
 
 RUN = 4  # panels that one user meets at a time; the screen has whole runs
 _USER_LEVELS = 8191  # with 127 for items, sums over 2,048 factors fit in 32 bits

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recs.models.weighting import Weighting
-from recs.screen import Screen, screen_of
+from recs.scoring.screen import Screen, screen_of
 
 
 class Taste(NamedTuple):

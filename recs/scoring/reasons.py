@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from recs.compiler import inlined, kernel
 from recs.data.histories import Histories, Queries, history_of
+from recs.kernels.compiler import inlined, kernel
+from recs.kernels.topk import EMPTY, offer, priority_of, sort_best_first
 from recs.models.als_solver import SCRATCH_ROWS, dot, solve
 from recs.models.weighting import weigh
-from recs.scorer import Embedding, Terms
-from recs.terms import link_strength, taste_system
-from recs.topk import EMPTY, offer, priority_of, sort_best_first
+from recs.scoring.scorer import Embedding, Terms
+from recs.scoring.terms import link_strength, taste_system
 
 TREND = -1  # the cause that is no history item
 

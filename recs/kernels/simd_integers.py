@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.core.registry import cpu_target
 
-from recs.compiler import intrinsic
-from recs.simd import FLOATS, INT, LANES, VECTOR, call, emit, pick
+from recs.kernels.compiler import intrinsic
+from recs.kernels.simd import FLOATS, INT, LANES, VECTOR, call, emit, pick
 
 # The sums travel in a float vector's bits. `splat(0)` starts them, and `to_floats` reads them.
 _SUMS = ir.VectorType(INT, LANES)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from recs.compiler import inlined, inner, subroutine
+from recs.kernels.compiler import inlined, inner, subroutine
+from recs.kernels.sparse import first_from
 from recs.models.als_solver import SCRATCH_ROWS, combine, confidence, dot, solve
 from recs.models.weighting import weigh
-from recs.scorer import Embedding, Links, Taste, Terms
-from recs.sparse import first_from
+from recs.scoring.scorer import Embedding, Links, Taste, Terms
 
 
 @subroutine

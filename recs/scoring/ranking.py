@@ -9,14 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from recs import threads
-from recs.compiler import inlined, kernel
 from recs.data.histories import Histories, Queries, history_of
+from recs.kernels.compiler import inlined, kernel
+from recs.kernels.simd import (
+    LANES,
+    aligned_zeros,
+    element,
+    fma,
+    load,
+    lowest_bit,
+    reaching,
+    splat,
+    store,
+)
+from recs.kernels.topk import EMPTY, offer, priority_of, score_of, sort_best_first
 from recs.models.weighting import weigh
-from recs.scorer import Scorer, frozen
-from recs.screen import RUN, bound, one_user, round_user, six_users
-from recs.simd import LANES, aligned_zeros, element, fma, load, lowest_bit, reaching, splat, store
-from recs.terms import add_links, dense_terms, embed_history, taste_vector, widths
-from recs.topk import EMPTY, offer, priority_of, score_of, sort_best_first
+from recs.scoring.scorer import Scorer, frozen
+from recs.scoring.screen import RUN, bound, one_user, round_user, six_users
+from recs.scoring.terms import add_links, dense_terms, embed_history, taste_vector, widths
 
 NO_ITEM = -1
 _BLOCK = 96  # users who share the panels while those are in cache

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recs import threads
-from recs.compiler import inlined, kernel
-from recs.simd import element
+from recs.kernels.compiler import inlined, kernel
+from recs.kernels.simd import element
 
 
 class Rows(NamedTuple):

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from recs import threads
 from recs.data.histories import Queries
-from recs.ranking import NO_ITEM, Lists
-from recs.reasons import TREND, reasons
-from recs.sparse import starts
+from recs.kernels.sparse import starts
+from recs.scoring.ranking import NO_ITEM, Lists
+from recs.scoring.reasons import TREND, reasons
 
 if TYPE_CHECKING:
     from recs.recommender import Allowed, Recommender

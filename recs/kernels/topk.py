@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recs.compiler import inlined, inner
+from recs.kernels.compiler import inlined, inner
 
 EMPTY = -0x7F800001 << 32  # the key of -inf: fill a heap with it to start
 _LOW = 0xFFFFFFFF
