@@ -62,5 +62,5 @@ def _every_click(train: pd.DataFrame, visits: pd.DataFrame) -> Fold:
     instants = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
     nobody = np.full(len(asked), UNKNOWN, np.int32)
     queries = Queries(nobody, starts(lengths), np.concatenate(histories), instants)
-    cases = Cases(queries, np.arange(len(asked) + 1), code[asked], before[asked], cold=0)
+    cases = Cases(queries, np.arange(len(asked) + 1), code[asked], before[asked], 0, len(events))
     return Fold(events, cases, repeats=True)

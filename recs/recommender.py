@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain, pairwise, repeat
 from numbers import Integral
@@ -68,6 +68,9 @@ class Recommender:
     def __post_init__(self) -> None:
         for name in ("scorer", "histories", "basis"):
             object.__setattr__(self, name, frozen(getattr(self, name)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recommender, tuple(getattr(self, field.name) for field in fields(self))  # no caches
 
     def __repr__(self) -> str:
         sizes = f"{len(self.users):,} users, {len(self.items):,} items"
@@ -225,8 +228,8 @@ class Recommender:
         labels = self.items.labels(codes if scored == n else codes[codes != NO_ITEM])
         sources = repeat("model") if scored == n else ["model"] * scored + ["fallback"] * n
         why = self._explain(query, codes[:scored], scores[0]) if explain else repeat(())
-        fields = zip(labels, scores.tolist()[0], sources, why, strict=False)
-        return list(map(_new, repeat(Recommendation), fields))
+        values = zip(labels, scores.tolist()[0], sources, why, strict=False)
+        return list(map(_new, repeat(Recommendation), values))
 
     def _explain(
         self, query: tuple[np.ndarray, ...], codes: np.ndarray, scores: np.ndarray
@@ -257,6 +260,8 @@ def _is_list(value: object) -> bool:
 
 
 def _listed(name: str, values: Any) -> Iterable[Any]:
+    if hasattr(values, "columns"):
+        raise RecsError(f"{name} must be a list of ids, not a table. Pass one column of it.")
     if not _is_list(values):
         raise RecsError(f"{name} must be a list of ids, not {values!r}. Write [{values!r}].")
     return values

@@ -35,7 +35,7 @@ _CATALOG = "catalog.arrow"
 
 def save(model: Recommender, folder: str | PathLike[str]) -> None:
     """Write `model`. Whenever this is interrupted, the folder holds the old model or the new."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     _require_replaceable(folder)
     data = folder / f"{_DATA}{uuid4().hex[:12]}"
     try:
@@ -59,7 +59,7 @@ def save(model: Recommender, folder: str | PathLike[str]) -> None:
 
 def load(folder: str | PathLike[str]) -> Recommender:
     """Open a saved model, after checking every file against its checksum."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     if not (folder / MANIFEST).is_file():
         raise RecsError(f"{folder} is not a saved model: it has no {MANIFEST}. Check the path.")
     try:

@@ -73,6 +73,14 @@ class Events:
         timing = "order" if strict and timing == "none" else timing
         return cls(users, items, indptr, item, time, value, position, timing, ties, report)
 
+    @staticmethod
+    def required(given: object) -> "Events":
+        """`given`, after checking that it is Events."""
+        if not isinstance(given, Events):
+            kind = type(given).__name__
+            raise RecsError(f"Events are needed, not a {kind}: pass it to recs.read_events first.")
+        return given
+
     def __len__(self) -> int:
         return len(self.item)
 

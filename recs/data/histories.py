@@ -20,6 +20,7 @@ class Histories(NamedTuple):
     entries: np.ndarray  # (pairs,) ENTRY
     last_time: float  # T_max
     median_gap: float  # seconds between a user's instants
+    typical_value: float  # what an event of a query counts, in the unit of the log's values
 
 
 class Queries(NamedTuple):
@@ -52,7 +53,7 @@ def histories_of(events: Events) -> Histories:
     columns = (events.indptr, events.item, events.value, events.position, events.time)
     unit = NANOSECONDS if events.timing == "clock" else np.inf
     threads.run(lambda a, b: _fold(a, b, *columns, float(unit), items, indptr, entries), ranges)
-    return Histories(indptr, entries, events.span[1], _median_gap(events))
+    return Histories(indptr, entries, events.span[1], _median_gap(events), events.typical_value)
 
 
 def _median_gap(events: Events) -> float:
@@ -124,11 +125,11 @@ def history_of(stored: Histories, queries: Queries, query: int, place: np.ndarra
     if first == last:
         return old
     entries, size = np.empty(len(old) + last - first, ENTRY), np.int64(0)
-    added = np.int64(queries.instant[last - 1]) + 1
+    added, hits = np.int64(queries.instant[last - 1]) + 1, np.float32(stored.typical_value)
     for at in range(last - 1, first - 1, -1):
         count = queries.instant[at] + 1
         time = stored.last_time + count * stored.median_gap
-        size = _absorb(entries, size, place, queries.item[at], np.float32(1), added - count, time)
+        size = _absorb(entries, size, place, queries.item[at], hits, added - count, time)
     for at in range(len(old)):
         entry = old[at]
         size = _absorb(

@@ -28,6 +28,7 @@ class Cases:
     truth: np.ndarray  # int32 codes; UNKNOWN for an item that training never saw
     history_lengths: np.ndarray  # (cases,) events
     cold: int  # users who had no history, and so are no case
+    train_events: int
 
     def __len__(self) -> int:
         return len(self.queries.user)
@@ -39,7 +40,7 @@ class Cases:
         rows, truths = np.arange(limit) * len(self) // limit, np.diff(self.indptr)
         truth = self.truth[np.repeat(np.isin(np.arange(len(self)), rows), truths)]
         queries, lengths = self.queries.take(rows), self.history_lengths[rows]
-        return Cases(queries, starts(truths[rows]), truth, lengths, self.cold)
+        return Cases(queries, starts(truths[rows]), truth, lengths, self.cold, self.train_events)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ def split(
     events: Events, kind: Kind | None = None, *, seed: int = 0, repeats: bool = False
 ) -> Split:
     """Split a log. Unless `repeats`, items that a user already has are never the truth."""
-    kind = kind or default_split(events)
+    kind = kind or default_split(Events.required(events))
     if kind not in get_args(Kind):
         raise RecsError(f"split must be one of {', '.join(get_args(Kind))}, not {kind!r}.")
     if kind != "random" and events.instants.max() == 1:
@@ -128,6 +129,8 @@ def _by_time(events: Events, random: np.random.Generator, repeats: bool) -> tupl
     places = [len(events) * 8 // 10, len(events) * 9 // 10]
     first, last = events.time.min(), events.time.max()
     validation, test = np.maximum(np.partition(events.time, places)[places], first + 1)
+    if validation == test and (before := events.time[events.time < test].max()) > first:
+        validation = before  # one busy date holds both cuts
     return (
         time_fold(events, validation, test, random, repeats),
         time_fold(events, test, last + 1, random, repeats),
@@ -242,5 +245,6 @@ def _fold(
         item_code[events.item[new]],
         instant.astype(np.int32),
     )
-    cases = Cases(queries, starts(truths), item_code[pairs & 0xFFFFFFFF], lengths[asked], int(cold))
+    answers = (starts(truths), item_code[pairs & 0xFFFFFFFF])
+    cases = Cases(queries, *answers, lengths[asked], int(cold), len(train))
     return Fold(train, cases, repeats)

@@ -71,17 +71,17 @@ class Evaluation:
 
 def evaluate(model: Recommender, cases: Cases) -> Evaluation:
     """Score a model that was fitted on the training events of the cases' fold."""
-    queries = cases.queries
-    asked = np.concatenate([queries.item, cases.truth])
-    if queries.user.max(initial=0) >= len(model.users) or asked.max(initial=0) >= len(model.items):
+    if model.trained.events != cases.train_events:
         raise RecsError("These cases belong to other training events. Fit on their fold's `train`.")
     return Evaluation.of_lists(
-        model.rank(queries, max(CUTOFFS)).items, cases, model.scorer.priority
+        model.rank(cases.queries, max(CUTOFFS)).items, cases, model.scorer.priority
     )
 
 
 def compare(first: Evaluation, second: Evaluation, metric: str) -> Difference:
     """`first` minus `second` on the same cases, with the paired bootstrap interval."""
+    if not np.array_equal(first.cases.truth, second.cases.truth):
+        raise RecsError("These evaluations have different cases. Score both models on one fold.")
     differences = first.per_case(metric) - second.per_case(metric)
     return Difference(_mean(differences), *interval(differences))
 

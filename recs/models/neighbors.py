@@ -6,7 +6,7 @@ from typing import Annotated
 
 from recs.data.events import DAY, Events
 from recs.models.settings import POSITIVE, SHARE, Model, Range, Setting
-from recs.models.similarity import Similarity, similarities
+from recs.models.similarity import Similarity, crawlers, similarities
 from recs.models.weighting import NEVER, Weighting
 from recs.models.workbench import Workbench
 from recs.scoring.scorer import Links, Parts
@@ -47,7 +47,7 @@ class _Neighborhood(Model):
         rule = self._similarity()
         rows = bench.reuse("similarity", rule, lambda: similarities(bench, rule))
         links = Links(*rows, self._weighting(bench.events))
-        return Parts(links=links, crawlers=bench.crawlers(self.max_user_items))
+        return Parts(links=links, crawlers=int(crawlers(bench, rule).sum()))
 
     def memory(self, events: Events) -> tuple[int, str]:
         items = len(events.items)

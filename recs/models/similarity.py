@@ -56,11 +56,26 @@ class _Log(NamedTuple):
     by_priority: np.ndarray
 
 
+def crawlers(bench: "Workbench", rule: Similarity) -> np.ndarray:
+    """(users,): who has over `max_items` items, or over that number squared of pairs to weigh."""
+    many = np.diff(bench.histories.indptr) > rule.max_items
+    if rule.forward < 0 or _is_flat.py_func(rule):  # type: ignore[attr-defined]
+        return many
+    share = np.minimum((rule.forward + rule.backward + 1.0) / bench.events.instants, 1)
+    return many | (np.diff(bench.events.indptr) * np.sqrt(share) > rule.max_items)
+
+
+@inner
+def _is_flat(rule: Similarity) -> bool:
+    """Whether every pair in the window counts 1."""
+    return rule.gap_power == 0 and rule.reverse_weight == 1 and rule.half_life == math.inf
+
+
 def similarities(bench: "Workbench", rule: Similarity) -> Rows:
     """Row j lists the targets i that have j among their neighbours, with s(j→i)."""
     events, by_user, items = bench.events, bench.by_user, len(bench.events.items)
     lengths = np.diff(by_user.indptr)
-    counted = lengths <= rule.max_items
+    counted = ~crawlers(bench, rule)
     sizes = bench.popularity
     if not counted.all():
         sizes = np.bincount(by_user.column[np.repeat(counted, lengths)], minlength=items)
@@ -191,7 +206,7 @@ def _count_near(
     """
     users, events, size = log.by_item.column, log.by_item.value, 0
     first, last = log.by_item.indptr[target], log.by_item.indptr[target + 1]
-    flat, high = rule.gap_power == 0 and rule.reverse_weight == 1 and fade == 0, 0
+    flat, high = _is_flat(rule), 0
     for at in range(first, last):
         user, event, ahead = users[at], events[at], events[min(at + 6, last - 1)]
         prefetch(log.item, ahead - 4), prefetch(log.position, ahead - 4)

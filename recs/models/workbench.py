@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from recs.data.catalog import Catalog
 from recs.data.events import DAY, Events
 from recs.data.histories import Histories, histories_of
 from recs.errors import RecsError
@@ -18,9 +19,6 @@ from recs.models.settings import Model
 from recs.recommender import Recommender, Trained
 from recs.scoring.ranking import user_vectors
 from recs.scoring.scorer import assemble, inverse
-
-if TYPE_CHECKING:
-    from recs.data.catalog import Catalog
 
 T = TypeVar("T")
 
@@ -33,10 +31,7 @@ class Workbench:
     """Fits models on one log. Settings that act only at query time cost no second fit."""
 
     def __init__(self, events: Events) -> None:
-        if not isinstance(events, Events):
-            kind = type(events).__name__
-            raise RecsError(f"fit takes Events, not a {kind}: pass it to recs.read_events first.")
-        self.events = events
+        self.events = Events.required(events)
         self._fits: dict[str, dict[Hashable, Any]] = {}
 
     def fit(
@@ -44,11 +39,14 @@ class Workbench:
         model: Model,
         *,
         repeats: bool = False,
-        catalog: "Catalog | None" = None,
+        catalog: Catalog | None = None,
         store_users: bool = True,
     ) -> Recommender:
         """Without `store_users`, user vectors are solved when asked for. The lists are the same."""
         events = self.events
+        if catalog is not None and not isinstance(catalog, Catalog):
+            kind = type(catalog).__name__
+            raise RecsError(f"catalog cannot be a {kind}: pass it to recs.read_catalog first.")
         memory.require(model, events)
         parts = model.parts(self)
         fallback = parts.fallback
@@ -114,10 +112,6 @@ class Workbench:
         """Each item's place when scores tie (by popularity, then hash), and the inverse."""
         by_priority = np.lexsort((self.events.items.hashes(), -self.popularity)).astype(np.int32)
         return inverse(by_priority), by_priority
-
-    def crawlers(self, max_items: int) -> int:
-        """How many users have more than `max_items` distinct items."""
-        return int((np.diff(self.histories.indptr) > max_items).sum())
 
     def trend(self, half_life: float | None) -> np.ndarray:
         """(items,): popularity as a share of the top item's, fading by a half-life in days."""

@@ -1,3 +1,4 @@
+import copy
 import os
 import subprocess
 import sys
@@ -80,3 +81,19 @@ def test_a_forked_child_can_use_the_threads():
     if (child := os.fork()) == 0:
         os._exit(int(len(model.recommend_all()) != rows))
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_tables_are_not_taken_for_lists_or_catalogs(model):
+    events = told(u1="A")
+    with pytest.raises(recs.RecsError, match="one column"):
+        model.recommend(exclude=events.to_frame())
+    with pytest.raises(recs.RecsError, match="read_catalog"):
+        recs.BIS().fit(events, catalog=events.to_frame())
+
+
+def test_a_copy_keeps_no_cached_filter(model):
+    mask = np.ones(4, bool)
+    mask.flags.writeable = False
+    found, twin = model.recommend("u1", allow=mask), copy.deepcopy(model)
+    assert "_by_mask" in vars(model).keys() - vars(twin).keys()
+    assert twin.recommend("u1") == found

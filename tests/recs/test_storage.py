@@ -75,3 +75,9 @@ def test_damage_is_refused_by_name(saved, file, harm):
 def test_a_folder_that_is_no_model(tmp_path):
     with pytest.raises(recs.RecsError, match="not a saved model"):
         recs.load(tmp_path)
+
+
+def test_a_tilde_is_the_users_folder(saved, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    recs.load("~/model").save("~/copy")
+    assert (tmp_path / "copy" / "manifest.json").exists()

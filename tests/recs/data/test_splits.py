@@ -3,6 +3,7 @@ import pytest
 
 import recs
 from recs.data.splits import default_split, filtered, split
+from recs.evaluation import compare, evaluate
 from tests.reference import log_of, random_rows, told
 
 ROWS = random_rows(0, users=80, items=60, events=900, instants=40)
@@ -106,3 +107,18 @@ def test_a_sample_keeps_each_case_whole():
 def test_a_split_that_cannot_apply_says_so(timing, kind, message):
     with pytest.raises(recs.RecsError, match=message):
         split(log_of(ROWS, timing=timing), kind)
+
+
+def test_a_busy_date_does_not_swallow_validation():
+    days = [*range(7), 8, 8, 8]
+    parts = split(log_of([(user, at, day) for user in range(20) for at, day in enumerate(days)]))
+    assert (len(parts.validation.cases), len(parts.test.cases)) == (20, 20)
+
+
+def test_cases_are_refused_by_a_model_of_other_events():
+    parts = split(log_of(ROWS))
+    with pytest.raises(recs.RecsError, match="other training events"):
+        evaluate(recs.BIS().fit(parts.test.train), parts.validation.cases)
+    both = (evaluate(recs.BIS().fit(f.train), f.cases) for f in (parts.validation, parts.test))
+    with pytest.raises(recs.RecsError, match="different cases"):
+        compare(*both, "ndcg_at_10")

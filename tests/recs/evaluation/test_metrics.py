@@ -16,7 +16,7 @@ def scored(*pairs):
         lists[row, : len(listed)] = [ord(item) - 65 for item in listed]
     truth = np.array([max(ord(item) - 65, -1) for own, _ in pairs for item in own], np.int32)
     sizes = np.array([len(own) for own, _ in pairs])
-    cases = Cases(Queries.of_users(np.arange(len(pairs))), starts(sizes), truth, sizes, 0)
+    cases = Cases(Queries.of_users(np.arange(len(pairs))), starts(sizes), truth, sizes, 0, 0)
     return Evaluation.of_lists(lists, cases, np.arange(26))
 
 

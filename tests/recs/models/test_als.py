@@ -91,3 +91,13 @@ def test_only_als_has_item_vectors():
     assert recs.ALS(5).fit(events).item_vectors().loc[["A", "B", "C"]].shape == (3, 5)
     with pytest.raises(recs.RecsError, match="no item vectors"):
         recs.BIS().fit(events).item_vectors()
+
+
+def test_a_new_event_counts_as_much_as_a_typical_one():
+    found = [
+        recs.ALS(8, alpha=10 / unit)
+        .fit(log_of([(*row[:3], unit) for row in random_rows(0)]))
+        .recommend(history=["i1", "i2"], n=1)[0]
+        for unit in (1, 256)
+    ]
+    assert found[0] == found[1]

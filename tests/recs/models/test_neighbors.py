@@ -100,3 +100,9 @@ def test_decay_is_off_without_a_clock_and_shown_as_a_half_life():
     )
     assert recs.BIS().notes(order) == {}
     assert recs.BIS(decay=0.01).notes(log_of(rows)) == {"decay": "a half-life of 136.4 days"}
+
+
+def test_a_crawler_of_few_items_and_many_pairs_is_left_out_where_pairs_are_weighed():
+    rows = [("bot", item, day) for item in "ABC" for day in range(5)] + [("u", "A", 0)]
+    models = (recs.BIS(max_user_items=10, gap_power=power) for power in (0, 1))
+    assert [model.fit(log_of(rows)).trained.crawlers for model in models] == [0, 1]
