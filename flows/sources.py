@@ -15,13 +15,16 @@ _SQLITE = "sqlite:///"
 _lent: ContextVar[dict[str, Any]] = ContextVar("lent")
 
 
+def is_path(source: str) -> bool:
+    """False for any URL, which `Path` would garble so that its password is no longer hidden."""
+    return not (is_url(source) or "://" in source or source.startswith(_IN_MEMORY))
+
+
 def absolute(source: str) -> str:
     """The source as a run in any working folder would name it."""
     if source.startswith(_SQLITE) and "${" not in source:
         return _SQLITE + str(Path(source.removeprefix(_SQLITE)).absolute())
-    if is_url(source) or "://" in source or source.startswith(_IN_MEMORY):
-        return source
-    return str(Path(source).expanduser().absolute())
+    return str(Path(source).expanduser().absolute()) if is_path(source) else source
 
 
 @contextmanager

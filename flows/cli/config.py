@@ -9,7 +9,7 @@ from typing import Any
 from flows.cli import commands
 from flows.declaration import converted, require_known
 from flows.options import Reading
-from recs.data.sql import is_url
+from flows.sources import is_path
 from recs.errors import RecsError
 
 DEFAULT_FILE = "recs.toml"
@@ -47,7 +47,7 @@ def _from_file(path: Path, command: str) -> dict[str, Any]:
         value = own.get(entry.name, shared.get(entry.name) if _is_shared(entry) else None)
         if value is not None:
             value = _checked(entry, value, str(path))
-            if entry.metadata.get("path") and not is_url(value):
+            if entry.metadata.get("path") and is_path(value):
                 value = str(path.parent / Path(value).expanduser())
             found[entry.name] = value
     return found

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recs.data.sql import is_url
+from recs.data.sql import is_url, redacted
 from recs.errors import RecsError
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def export(
     """
     from recs.export.rows import Rows
 
+    require_local(target)
     rows = Rows(model, n, explain, catalog, where)
     if is_url(target):
         from recs.export.tables import write_table
@@ -43,3 +44,12 @@ def export(
 
         write_file(rows, Path(target).expanduser())
     return rows.count
+
+
+def require_local(target: str | Path) -> None:
+    """Refuse a target such as s3://bucket/lists.csv, which would become a folder named `s3:`."""
+    if "://" in str(target) and not is_url(target):
+        raise RecsError(
+            f"{redacted(str(target))} is neither a local file nor a SQL URL. "
+            "Export to a file, and upload that."
+        )

@@ -109,6 +109,12 @@ def test_paths_start_at_the_file(folder):
     assert found == {"events": "conf/e.csv", "catalog": "postgresql://h/d"}
 
 
+def test_a_web_address_in_the_file_is_no_path_and_keeps_its_password_hidden(folder, capsys):
+    (folder / "recs.toml").write_text('events = "https://me:hunter2@localhost/log.csv"')
+    assert main(["inspect"]) == 2
+    assert "https://me:***@localhost/log.csv is not a local file" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -185,3 +185,10 @@ def test_mistaken_targets(model, tmp_path):
     ]:
         with pytest.raises(RecsError, match=cause):
             export(model, tmp_path / name, table=table)
+
+
+def test_a_buckets_address_is_refused_and_makes_no_folder(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(RecsError, match=r"s3://key:\*\*\*@bucket/lists.csv is neither"):
+        export(model, "s3://key:hunter2@bucket/lists.csv")
+    assert not list(tmp_path.iterdir())
