@@ -125,6 +125,20 @@ class Exporting:
     export_table: str | None = option("The export's SQL table", metavar="TABLE")
 
 
+@dataclass(frozen=True)
+class Scheduling(Exporting, Training):
+    """When to run."""
+
+    cron: str | None = option("When to retrain, such as '0 3 * * *' for 03:00 each night")
+    tune_cron: str | None = option(
+        "When to tune anew, such as '0 4 * * sun' for each Sunday", metavar="CRON"
+    )
+    timezone: str = option("The crons' time zone, such as Europe/Berlin", "UTC", metavar="ZONE")
+    prefect_port: int | None = option(
+        "The port of the home's Prefect; by default 4200, or else a free one", low=0, high=65535
+    )
+
+
 def values(options: Any, declared: Any = None) -> dict[str, Any]:
     """The values of `options` by name: all, or those that the class `declared` has."""
     return {entry.name: getattr(options, entry.name) for entry in fields(declared or options)}

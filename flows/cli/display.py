@@ -5,10 +5,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from flows.errors import Refused
+from flows.figures import decimals, figure, is_negligible
 from flows.home import Home
 from flows.options import Common, Retraining
 from flows.terminal import show, show_json, show_table
-from flows.training.result import Result, Tuned, params
+from flows.training.result import Result
+from flows.tuning.tuned import Tuned, params
 
 if TYPE_CHECKING:
     from recs.evaluation import Evaluation
@@ -38,6 +40,9 @@ def show_result(result: Result, as_json: bool) -> None:
     if as_json:
         show_json(result.to_json())
         return
+    if result.split:
+        show()
+        _show_split(result)
     if result.families:
         show()
         _show_families(result)
@@ -86,7 +91,7 @@ def show_answer(answer: dict[str, Any], as_json: bool) -> None:
         columns["title"] = lambda entry: entry["title"] or ""
     columns |= {"score": lambda entry: f"{entry['score']:.4g}", "source": lambda e: e["source"]}
     if any(entry["reasons"] for entry in items):
-        columns["reasons"] = lambda entry: _reasons(entry["reasons"])
+        columns["reasons"] = lambda entry: _reasons(entry["reasons"], entry["score"])
     rows = [[rank, *(cell(e) for cell in columns.values())] for rank, e in enumerate(items, 1)]
     show_table(["#", *columns], rows, right=["#", "score"])
 
@@ -102,18 +107,31 @@ def show_move(options: Common, version: str, before: str | None) -> None:
         show(f"Version {version} is now the champion of {options.name}{replaced}.")
 
 
-def figure(value: Any) -> str:
-    return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else str(value)
+def _reasons(reasons: list[dict[str, Any]], score: float) -> str:
+    """The strongest reasons, for or against, and then the sum of the others."""
+    ranked = sorted(reasons, key=lambda reason: -abs(reason["contribution"]))
+    shown = [r for r in ranked[:SHOWN_REASONS] if not is_negligible(r["contribution"], score)]
+    lines = [
+        (r["contribution"], "trending" if r["item"] is None else f"{r['item']} {r['title'] or ''}")
+        for r in shown
+    ]
+    if rest := ranked[len(shown) :]:
+        lines.append((sum(reason["contribution"] for reason in rest), f"from {len(rest):,} more"))
+    places = decimals(lines[0][0]) if lines else 0
+    return "\n".join(f"{value:+z.{places}f} {cause}".rstrip() for value, cause in lines)
 
 
-def _reasons(reasons: list[dict[str, Any]]) -> str:
-    lines = []
-    for reason in reasons[:SHOWN_REASONS]:
-        cause = "trending" if reason["item"] is None else reason["item"]
-        lines.append(f"{reason['contribution']:+.3g} {cause} {reason['title'] or ''}".rstrip())
-    if rest := reasons[SHOWN_REASONS:]:
-        lines.append(f"{sum(reason['contribution'] for reason in rest):+.3g} from {len(rest)} more")
-    return "\n".join(lines)
+def _show_split(result: Result) -> None:
+    split = result.split
+    sizes = {
+        "users": result.summary["users"],
+        "items": result.summary["items"],
+        "train events": split["train_events"],
+        "test cases": split["test_cases"],
+        "validation cases": split["validation_cases"],
+    }
+    row = [split["kind"], *(f"{size:,}" for size in sizes.values())]
+    show_table(["split", *sizes], [row], right=sizes)
 
 
 def _show_families(result: Result) -> None:

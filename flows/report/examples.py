@@ -1,10 +1,10 @@
 """Lists with reasons, for histories that are made up from items that many users have."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from flows import figures
 from recs.recommender import Recommender
 from recs.results import Reason, Recommendation
 
@@ -12,7 +12,6 @@ MIN_USERS = 5  # an item with fewer could give away what one of them did, so it 
 LISTED = 4
 _SEARCHED = 50
 _PIECE = 2**22  # `bincount` copies what it counts
-_NEGLIGIBLE = 0.001  # of a score
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Example:
     @property
     def decimals(self) -> int:
         """Enough for three digits of the list's top score."""
-        return max(2 - math.floor(math.log10(abs(self.entries[0].recommendation.score) or 1)), 0)
+        return figures.decimals(self.entries[0].recommendation.score)
 
 
 def examples(model: Recommender) -> list[Example]:
@@ -65,8 +64,10 @@ def examples(model: Recommender) -> list[Example]:
 
 
 def _entry(rank: int, recommendation: Recommendation) -> Entry:
-    least = _NEGLIGIBLE * abs(recommendation.score)
-    reasons = [reason for reason in recommendation.reasons if abs(reason.contribution) > least]
+    score = recommendation.score
+    reasons = [
+        r for r in recommendation.reasons if not figures.is_negligible(r.contribution, score)
+    ]
     return Entry(rank, recommendation, [(reason, _main_term(reason)) for reason in reasons])
 
 

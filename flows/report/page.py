@@ -6,12 +6,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import recs
-from flows.cli.display import figure
+from flows.figures import figure
 from flows.report import charts, examples, glossary, standings, sweeps
 from flows.terminal import plain
-from flows.training.result import Result, params
+from flows.training.result import Result
+from flows.tuning.tuned import params
 from recs.data.splits import MIN_CASES
-from recs.data.summary import describe
+from recs.data.summary import SPLITS, describe
 
 
 def render(result: Result, simulated: bool = False) -> str:
@@ -59,6 +60,7 @@ def _template() -> Any:
         "glossary": glossary,
         "params": params,
         "MIN_CASES": MIN_CASES,
+        "SPLITS": SPLITS,
         "MIN_USERS": examples.MIN_USERS,
     }
     return environment.get_template("report.html")

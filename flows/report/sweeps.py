@@ -1,25 +1,33 @@
 """What a family's trials show: how the search went, and which settings mattered."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from flows.training.result import Result, Tuned
+from flows.training.result import Result
+from flows.tuning.proposals import noise
+from flows.tuning.search import Trial
+from flows.tuning.tuned import Tuned
+from recs.data.splits import MAX_TUNING_CASES
+from recs.models.families import FAMILIES, BlendFamily
 from recs.recommender import Recommender
 
 MIN_TRIALS = 4  # that tried a setting, before its effect is estimated
 SHUFFLES = 500
+CLEAR_STEP = 4  # times a walk's noise, which makes about two standard errors
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The gap in mean score between the best and the worst band of one setting's values."""
+    """The gap in score between the best and the worst of one setting's values."""
 
     setting: str
     gap: float
-    best: list[Any]  # the best band's lowest and highest value, or its only one
-    clear: bool  # under 5% of shuffles of the scores give such a gap
+    best: list[Any]  # the best value, or the ends of the best band of values
+    clear: bool  # chance would hardly give such a gap
 
 
 @dataclass(frozen=True)
@@ -28,11 +36,12 @@ class Sweep:
     scores: dict[int, float]  # on validation, by trial from 1, without the failed ones
     settings: list[str]  # that any trial set
     effects: list[Effect]  # largest first
+    walked: bool  # its trials moved one setting at a time
 
 
 def sweeps(result: Result) -> list[Sweep]:
     """Every family's sweep, the best on validation first."""
-    found = [_sweep(tuned, result.metric) for tuned in result.families.values()]
+    found = [_sweep(tuned, result) for tuned in result.families.values()]
     return sorted(found, key=lambda sweep: -max(sweep.scores.values(), default=-1))
 
 
@@ -45,7 +54,7 @@ def losses(result: Result, model: Recommender) -> tuple[str, tuple[float, ...]]:
 
 
 def effect(setting: str, values: list[Any], scores: list[float]) -> Effect | None:
-    """The effect of a setting, from the trials that set it. None if they are too few to tell."""
+    """A setting's effect where all vary at once: the gap in mean score between bands of values."""
     if len(values) < MIN_TRIALS or len(set(values)) < 2:
         return None
     bands = _bands(values)
@@ -59,6 +68,25 @@ def effect(setting: str, values: list[Any], scores: list[float]) -> Effect | Non
     return Effect(setting, gap, best[:1] + best[1:][-1:], bool(chance < 0.05))
 
 
+def step_effect(setting: str, trials: Sequence[Trial], metric: str, cases: int) -> Effect | None:
+    """A setting's effect in a walk: the widest gap between trials that differ in nothing else.
+
+    Means over all trials would credit a setting with the gains of every later step.
+    """
+    lines: dict[tuple[Any, ...], dict[Any, dict[str, float]]] = defaultdict(dict)
+    for trial in trials:
+        if trial.metrics and trial.number > 0:  # only the first has weights that were not fitted
+            others = tuple(sorted(pair for pair in trial.params.items() if pair[0] != setting))
+            lines[others][trial.params[setting]] = trial.metrics
+    compared = [line for line in lines.values() if len(line) > 1]
+    if not compared:
+        return None
+    gap = max(float(np.ptp([found[metric] for found in line.values()])) for line in compared)
+    points = [point for line in compared for point in line.items()]
+    value, best = max(points, key=lambda point: point[1][metric])
+    return Effect(setting, gap, [value], gap > CLEAR_STEP * noise(best, cases) * best[metric])
+
+
 def _bands(values: list[Any]) -> np.ndarray:
     """Numbers fall into halves, or thirds if there are enough. Any other value is its own band."""
     if not all(isinstance(value, int | float) for value in values):
@@ -68,13 +96,17 @@ def _bands(values: list[Any]) -> np.ndarray:
     return (middles * (2 if len(values) < 9 else 3)).astype(int)[place]
 
 
-def _sweep(tuned: Tuned, metric: str) -> Sweep:
+def _sweep(tuned: Tuned, result: Result) -> Sweep:
+    metric, walked = result.metric, isinstance(FAMILIES.get(tuned.family), BlendFamily)
     scores = {trial.number + 1: trial.metrics[metric] for trial in tuned.trials if trial.metrics}
     settings = list(dict.fromkeys(name for trial in tuned.trials for name in trial.params))
-    effects = []
-    for name in settings:
+
+    def judged(name: str) -> Effect | None:
         own = [trial for trial in tuned.trials if trial.metrics and name in trial.params]
-        values = [trial.params[name] for trial in own]
-        if found := effect(name, values, [scores[trial.number + 1] for trial in own]):
-            effects.append(found)
-    return Sweep(tuned, scores, settings, sorted(effects, key=lambda found: -found.gap))
+        if walked:
+            cases = min(result.split["validation_cases"], MAX_TUNING_CASES)
+            return step_effect(name, own, metric, cases)
+        return effect(name, [t.params[name] for t in own], [scores[t.number + 1] for t in own])
+
+    effects = sorted(filter(None, map(judged, settings)), key=lambda found: -found.gap)
+    return Sweep(tuned, scores, settings, effects, walked)

@@ -4,24 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from flows import sources
 from flows.declaration import require_known
 from flows.home import Home
+from flows.options import Scheduling
 from flows.training.launch import check_files
 from recs.data import sql
 from recs.errors import RecsError
-
-if TYPE_CHECKING:
-    from flows.cli.commands.schedule import Options
 
 LOCATIONS = ("events", "catalog", "export", "studies")  # the options that name a file or a URL
 NO_CRON = "Say when to run, as in `recs schedule events.csv --cron '0 3 * * *'`."
 
 
-def check_start(options: "Options") -> None:
+def check_start(options: Scheduling) -> None:
     """All that can be checked without a server."""
     check_locations(options)
     if not (options.cron or options.tune_cron or Home(options.home).prefect.exists()):
@@ -47,8 +45,10 @@ def check_locations(options: Any) -> None:
             sql.engine(location)  # its variables are set, and its driver is installed
     target = getattr(options, "export", None)
     if target and not sql.is_url(target):
+        from recs.export import require_local
         from recs.export.files import FORMATS
 
+        require_local(target)
         require_known([Path(target).suffix.lower()], FORMATS, "export format")
         if getattr(options, "export_table", None):
             raise RecsError("--export-table needs a SQL URL as --export. Leave one of them out.")

@@ -18,8 +18,8 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.states import Cancelled, Crashed
 
-from flows.cli.commands.schedule import Options
 from flows.home import Home
+from flows.options import Scheduling
 from flows.scheduling import runs
 from flows.scheduling.checks import NO_CRON
 from recs.errors import RecsError
@@ -38,7 +38,9 @@ def deployment_name(home: Home, name: str, shared: bool) -> str:
     return f"{name}-{mark.read_text()}"
 
 
-async def deploy(client: PrefectClient, runner: Runner, options: Options, name: str) -> Deployments:
+async def deploy(
+    client: PrefectClient, runner: Runner, options: Scheduling, name: str
+) -> Deployments:
     """Create or update both deployments, and have `runner` serve them.
 
     What was changed in Prefect's UI stays, until the schedule is started with other options.

@@ -14,9 +14,8 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import DeploymentApplyError
 from prefect.runner import Runner
 
-from flows.cli.commands.schedule import Options
 from flows.home import Home
-from flows.options import Training, values
+from flows.options import Scheduling, Training, values
 from flows.orchestration.connection import require_answer
 from flows.orchestration.lasting_server import LastingServer
 from flows.scheduling import deployments, runs
@@ -30,7 +29,7 @@ from recs.errors import RecsError
 WATCH_SECONDS = 5
 
 
-def serve(options: Options, server: LastingServer | None) -> None:
+def serve(options: Scheduling, server: LastingServer | None) -> None:
     """Deploy, and run what comes due until SIGTERM or Ctrl-C."""
     os.environ |= {"RECS_HOME": str(Home(options.home).path), "RECS_NAME": options.name}
     for cron in filter(None, (options.cron, options.tune_cron)):
@@ -44,7 +43,7 @@ def serve(options: Options, server: LastingServer | None) -> None:
 
 
 class _Schedule:
-    def __init__(self, options: Options, server: LastingServer | None) -> None:
+    def __init__(self, options: Scheduling, server: LastingServer | None) -> None:
         self._options, self._server, self._home = options, server, Home(options.home)
         self._name = deployments.deployment_name(self._home, options.name, shared=server is None)
         self._deployed: Deployments = {}

@@ -14,7 +14,7 @@ from recs.data import splits
 from recs.data.catalog import Catalog
 from recs.data.events import Events
 from recs.data.sql import SourceUnavailable, is_url
-from recs.data.summary import MANY_REPEATS, describe, summarize
+from recs.data.summary import MANY_REPEATS, counted, describe, summarize
 
 RETRY_SECONDS = [2, 10, 30]
 WORTH_TELLING = ("Rows left out", "Catalog", "Note")
@@ -57,7 +57,8 @@ def ingest(options: Retraining, champion: Record | None) -> Data:
     if options.catalog:
         catalog = recs.read_catalog(sources.opened(options.catalog), **options.catalog_options)
     events = splits.filtered(log, options.min_events) if options.min_events else log
-    sizes = f"{len(events):,} events, {len(events.users):,} users, {len(events.items):,} items"
+    counts = {"event": len(events), "user": len(events.users), "item": len(events.items)}
+    sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
     announce(f"  {sizes}" + (", {:.10} to {:.10}".format(*events.period) if events.period else ""))
     # The gate sees the log before `min_events`, which drops more users as a window rolls on.
     fault = gate.log_fault(log, champion.coverage) if champion else None

@@ -12,8 +12,10 @@ from flows.tracking.runs import prefixed
 from flows.training import gate
 from flows.training.ingestion import Data, remembered
 from flows.training.job import Job
-from flows.training.result import Candidate, Result, Tuned, params
+from flows.training.result import Candidate, Result
+from flows.tuning.tuned import Tuned, params
 from recs.data.splits import Split
+from recs.data.summary import counted
 from recs.errors import RecsError
 from recs.models import from_dict
 
@@ -138,7 +140,7 @@ def _add(
 ) -> Version:
     model = candidate.settings.fit(data.events, repeats=bool(options.repeats), catalog=data.catalog)
     if registry is job.registry and (crawlers := model.trained.crawlers):
-        announce(f"  {crawlers:,} users with very many items are left out of the similarity.")
+        announce(f"  Left out of the similarity, for very many items: {counted(crawlers, 'user')}")
     source = packaging.upload(model, registry, job.run.id, job.scratch)
     record = Record(
         candidate.family,

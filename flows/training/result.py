@@ -4,30 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from flows.tuning.tuned import Tuned, params
+
 if TYPE_CHECKING:
     from flows.tracking.runs import Run
-    from flows.tuning.search import Trial
     from recs.evaluation import Difference, Evaluation
     from recs.models.settings import Model
-
-
-@dataclass(frozen=True)
-class Tuned:
-    """One family's sweep. `best` is None if every trial failed."""
-
-    family: str
-    best: "Trial | None"
-    trials: "list[Trial]" = field(repr=False)
-    study_name: str
-    seconds: float
-    run: "Run"
-    test: "Evaluation | None" = field(default=None, repr=False)
-
-    @property
-    def error(self) -> str | None:
-        return (
-            None if self.best else next((t.error for t in self.trials if t.error), "no trial ran")
-        )
 
 
 @dataclass(frozen=True)
@@ -99,10 +81,6 @@ class Result:
             "run_id": self.run.id,
             "report": self.report and str(self.report),
         }
-
-
-def params(settings: "Model") -> dict[str, Any]:
-    return {name: value for name, value in settings.to_dict().items() if name != "model"}
 
 
 def _entry(settings: "Model", validation: Any, test: "Evaluation | None") -> dict[str, Any]:

@@ -14,9 +14,10 @@ from flows.tracking.runs import prefixed
 from flows.training import gate
 from flows.training.ingestion import Data
 from flows.training.job import Job
-from flows.training.result import Candidate, Tuned
+from flows.training.result import Candidate
 from flows.tuning import plan, studies
 from flows.tuning.task import Sweep, tuning_task
+from flows.tuning.tuned import Tuned
 from recs import __version__
 from recs.data.splits import MIN_CASES, Fold, Split
 from recs.errors import RecsError

@@ -117,10 +117,13 @@ def walk(
     return None
 
 
-def _noise(trial: FrozenTrial, cases: int) -> float:
+def noise(metrics: Mapping[str, float], cases: int) -> float:
     """The share by which the metric moves by chance: about half a paired standard error."""
-    metrics = trial.user_attrs["trial"]["metrics"] or {}
     return 0.2 / (1 + cases * metrics.get("hit_rate_at_10", 0)) ** 0.5
+
+
+def _noise(trial: FrozenTrial, cases: int) -> float:
+    return noise(trial.user_attrs["trial"]["metrics"] or {}, cases)
 
 
 def _value(trial: FrozenTrial) -> float:

@@ -9,10 +9,11 @@ from typing import Any
 from flows.orchestration.connection import announce, step
 from flows.terminal import say
 from flows.tracking.runs import ROLE, Run, prefixed
-from flows.training.result import Tuned, params
 from flows.tuning.search import Trial, Workers, search
 from flows.tuning.studies import open_storage
+from flows.tuning.tuned import Tuned, params
 from recs.data.splits import Fold
+from recs.data.summary import counted
 from recs.models.families import FAMILIES
 from recs.models.settings import Model
 
@@ -117,6 +118,6 @@ def _outcome(tuned: Tuned, metric: str, resumed: int) -> str:
     if tuned.best is None or tuned.best.metrics is None:
         return f"  {tuned.family:<9} failed: {tuned.error}"
     count, failed = len(tuned.trials), sum(bool(trial.error) for trial in tuned.trials)
-    remarks = [f"{count} trial{'s' * (count != 1)}", f"{tuned.seconds:.1f} s"]
+    remarks = [counted(count, "trial"), f"{tuned.seconds:.1f} s"]
     remarks += [f"{n} {what}" for n, what in ((resumed, "resumed"), (failed, "failed")) if n]
     return f"  {tuned.family:<9} {metric} {tuned.best.metrics[metric]:.4f} ({', '.join(remarks)})"

@@ -15,10 +15,11 @@ MANY_REPEATS = 0.2  # share of events
 HEAVY_EVENTS = 1_000  # a very heavy user has more than this,
 HEAVY_FACTOR = 20  # and this many times the median user's
 
-_SPLITS = {
+SPLITS = {
     "time": "the last tenth of events is test, and the tenth before it validation",
     "last": "each user's last instant is test, and the one before it validation",
-    "random": "hardly any user has two instants, so one item per user is test, and one validation",
+    "paper": "each user's last event goes to test or to validation, with equal chance",
+    "random": "one item per user is test, and one validation",
 }
 
 
@@ -58,7 +59,7 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     lines = []
     if "source" in summary:
         files = f" in {summary['files']:,} files" if summary["files"] > 1 else ""
-        lines.append(("Source", f"{summary['source']}: {summary['rows']:,} rows{files}"))
+        lines.append(("Source", f"{summary['source']}: {counted(summary['rows'], 'row')}{files}"))
         for role, column in summary["columns"].items():
             use = "; it filters rows, and weighs none" if role in ("rating", "quantity") else ""
             lines.append((f"{role.title()} column", f"{column['name']!r}, {column['why']}{use}"))
@@ -70,24 +71,30 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
     typical = summary["events_per_user"]
     lines += [
         ("Events", f"{summary['events']:,}"),
-        ("Users", f"{summary['users']:,}, with a median of {_events(typical['median'])}"),
+        ("Users", f"{summary['users']:,}, with a median of {counted(typical['median'], 'event')}"),
         ("Items", f"{summary['items']:,}"),
         ("Time", _time(summary)),
         ("Ties", _ties(summary)),
         ("Repeats", _repeats(summary["repeat_share"])),
         ("Very heavy users", _heavy(summary)),
-        ("Split", f"{summary['split']}: {_SPLITS[summary['split']]}"),
+        ("Split", _split(summary["split"])),
     ]
     if catalog := summary.get("catalog"):
-        cover = f"{catalog['items']:,} items, with {catalog['in_log']:,} of the log's"
+        cover = f"{counted(catalog['items'], 'item')}, with {catalog['in_log']:,} of the log's"
         doubt = " Check that both write ids alike." * (catalog["in_log"] < summary["items"] / 2)
         notes = " ".join(catalog["notes"])
         lines.append(("Catalog", f"{cover} {summary['items']:,}.{doubt} {notes}".strip()))
     return lines + [("Note", note) for note in summary.get("notes", [])]
 
 
-def _events(count: float) -> str:
-    return "1 event" if count == 1 else f"{count:,.10g} events"
+def counted(count: float, noun: str) -> str:
+    """As in "1 event" and "1,200 events"."""
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+
+
+def _split(kind: str) -> str:
+    why = "hardly any user has two instants, so " * (kind == "random")
+    return f"{kind}: {why}{SPLITS[kind]}"
 
 
 def _percent(share: float) -> str:
@@ -128,7 +135,7 @@ def _repeats(share: float) -> str:
 def _heavy(summary: dict[str, Any]) -> str:
     heavy, most = summary["heavy_users"], summary["events_per_user"]["max"]
     if not heavy["users"]:
-        return f"none; the heaviest has {_events(most)}"
+        return f"none; the heaviest has {counted(most, 'event')}"
     return (
         f"{heavy['users']:,} with over {heavy['over']:,} events (up to {most:,}), who hold "
         f"{heavy['events'] / summary['events']:.1%} of the log. Look for crawlers or a guest id."

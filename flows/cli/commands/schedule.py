@@ -2,24 +2,12 @@
 
 import signal
 from contextlib import suppress
-from dataclasses import dataclass
 
-from flows.declaration import option
 from flows.home import Home
-from flows.options import Exporting, Training
+from flows.options import Scheduling
 from flows.terminal import say
 
-
-@dataclass(frozen=True)
-class Options(Exporting, Training):
-    cron: str | None = option("When to retrain, such as '0 3 * * *' for 03:00 each night")
-    tune_cron: str | None = option(
-        "When to tune anew, such as '0 4 * * sun' for each Sunday", metavar="CRON"
-    )
-    timezone: str = option("The crons' time zone, such as Europe/Berlin", "UTC", metavar="ZONE")
-    prefect_port: int | None = option(
-        "The port of the home's Prefect; by default 4200, or else a free one", low=0, high=65535
-    )
+Options = Scheduling
 
 
 def run(options: Options) -> None:

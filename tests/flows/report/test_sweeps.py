@@ -3,9 +3,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import recs
+from flows.report import glossary
 from flows.report.sweeps import effect, sweeps
-from flows.training.result import Tuned
 from flows.tuning.search import Trial
+from flows.tuning.tuned import Tuned
+from recs.models.families import FAMILIES
 
 
 def test_a_setting_that_is_best_in_the_middle_matters_and_an_idle_one_does_not():
@@ -34,8 +37,40 @@ def test_a_setting_is_judged_only_on_the_trials_that_set_it():
         Trial(number, None, params, score and {"m": score}, (), 0, None if score else "failed")
         for number, (params, score) in enumerate(tried)
     ]
-    tuned = Tuned("blend", trials[4], trials, "study", 0, None)
-    (sweep,) = sweeps(SimpleNamespace(families={"blend": tuned}, metric="m"))
+    tuned = Tuned("als", trials[4], trials, "study", 0, None)
+    (sweep,) = sweeps(SimpleNamespace(families={"als": tuned}, metric="m"))
     gaps = {found.setting: found.gap for found in sweep.effects}
     assert gaps == pytest.approx({"early": 0.02, "late": 0})
     assert list(sweep.scores) == list(range(1, 9))
+
+
+def test_in_a_walk_a_setting_is_not_credited_with_other_settings_gains():
+    steps = [
+        ((0, 0, 0), 0.10),  # weights not yet fitted
+        ((1, 0, 0), 0.20),
+        ((2, 0, 0), 0.201),
+        ((2, 1, 0), 0.25),
+        ((2, 2, 0), 0.30),
+        ((2, 3, 0), 0.29),
+    ]
+    names = ("idle", "strong", "unreached")
+    trials = [
+        Trial(
+            number, None, dict(zip(names, at, strict=True)), {"hit_rate_at_10": score}, (), 0, None
+        )
+        for number, (at, score) in enumerate(steps)
+    ]
+    result = SimpleNamespace(
+        families={"blend": Tuned("blend", trials[4], trials, "study", 0, None)},
+        metric="hit_rate_at_10",
+        split={"validation_cases": 2000},
+    )
+    strong, idle = sweeps(result)[0].effects
+    assert (strong.setting, strong.best, strong.clear) == ("strong", [2], True)
+    assert (idle.setting, idle.clear) == ("idle", False)
+    assert [strong.gap, idle.gap] == pytest.approx([0.099, 0.001])
+
+
+def test_the_glossary_covers_the_blend_and_all_that_is_tuned():
+    tuned = {name for family in FAMILIES.values() for name in family.tuned}
+    assert tuned | recs.Blend.declared().keys() <= glossary.SETTINGS.keys()

@@ -15,6 +15,7 @@ SECRET = "postgresql://shop:hunter2@127.0.0.1/shop"
         ({"events": "missing.csv"}, "missing.csv"),
         ({"cron": None}, "--cron"),
         ({"timezone": "berlin"}, "Europe/Berlin"),
+        ({"export": "s3://bucket/lists.csv"}, "neither a local file"),
         ({"export": "lists.xlsx"}, ".parquet"),
         ({"export": "lists.csv", "export_table": "lists"}, "--export-table"),
     ],

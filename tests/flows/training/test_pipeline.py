@@ -32,8 +32,13 @@ EARLIER = LOG[LOG.timestamp < LOG.timestamp.quantile(0.9)]
 
 
 @pytest.fixture(scope="module")
-def prefect_client(tmp_path_factory):
-    with connected(Home(tmp_path_factory.mktemp("prefect")), lambda: None):
+def prefect_home(tmp_path_factory):
+    return Home(tmp_path_factory.mktemp("prefect"))
+
+
+@pytest.fixture(scope="module")
+def prefect_client(prefect_home):
+    with connected(prefect_home, lambda: None):
         from prefect import get_client
 
         with get_client(sync_client=True) as client:
@@ -253,6 +258,49 @@ def test_a_dropped_connection_is_retried_and_no_password_is_kept(
     assert PASSWORD not in repr(kept)
     files = [path for path in home.rglob("*") if path.is_file()]
     assert not [path for path in files if PASSWORD.encode() in path.read_bytes()]
+
+
+def test_no_password_of_a_log_a_catalog_or_the_studies_is_kept_anywhere(
+    home, prefect_home, capsys, request, monkeypatch
+):
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    shop, studies = (request.getfixturevalue("postgres")(name) for name in ("shop", "studies"))
+    LOG.to_sql("hits", sql.engine(shop), index=False)
+    SHOP.catalog.to_sql("items", sql.engine(shop), index=False)
+    monkeypatch.setenv("DB_PASSWORD", PASSWORD)
+    place = {"home": home, "name": "sql"}
+    options = place | {"table": "hits", "catalog_table": "items", "models": "trending", "trials": 1}
+    named = shop.replace(PASSWORD, "${DB_PASSWORD}")
+
+    with pytest.raises(recs.RecsError, match="authentication") as wrong:
+        flows.train(shop.replace(PASSWORD, f"{PASSWORD}-mistyped"), **options)
+    results = [flows.train(url, catalog=url, studies=studies, **options) for url in (shop, named)]
+    results.append(flows.retrain(**place))
+    assert [result.outcome for result in results] == ["promoted", "promoted", "unchanged"]
+
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
+    assert PASSWORD not in repr([wrong.value, capsys.readouterr(), [r.to_json() for r in results]])
+    for folder in (home, prefect_home.path):
+        kept = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+        assert b"recs:***@" in kept and b"recs:${DB_PASSWORD}@" in kept
+        assert PASSWORD.encode() not in kept
+
+
+def test_the_paper_split_prints_the_sizes_of_the_papers_table(cli, tmp_path):
+    log = LOG.drop_duplicates(["user", "item"]).drop(columns="value")
+    log = log.assign(rating=np.where(np.arange(len(log)) % 5, 5, 3))
+    log.to_csv(tmp_path / "ratings.csv", index=False)
+    liked = log[log.rating == 5]
+    kept = liked[liked.groupby("user").item.transform("size") >= 10]
+    paper = ["--split", "paper", "--min-value", 5, "--min-events", 10, "--models", "popular"]
+    printed = cli("train", tmp_path / "ratings.csv", "--name", "paper", *paper, text=True)
+    row = next(line.split() for line in printed.splitlines() if line.split()[:1] == ["paper"])
+    users, items, train, test, validation = (int(cell.replace(",", "")) for cell in row[1:])
+    assert (users, items) == (kept.user.nunique(), kept.item.nunique())
+    assert (train, test + validation) == (len(kept) - users, users)
 
 
 def test_homes_that_share_an_mlflow_take_turns(home, tmp_path, monkeypatch):
