@@ -32,7 +32,7 @@ class Side:
         self.stored = aligned_zeros(rows, padded(factors))
         self.basis, self.gram = np.eye(factors), np.zeros((factors, factors))
         work = self.indptr + np.arange(rows + 1) * (4 + factors // 8)
-        self.ranges = threads.chunks(work * factors // 256)
+        self.ranges = threads.chunks(work * max(factors, 32) // 96)
 
     def change(self, matrix: np.ndarray) -> None:
         """Multiply the factors by `matrix`, which costs nothing until they are next used."""
