@@ -183,3 +183,8 @@ def lowest_bit(_: Any, bits: Any) -> Any:
         return call(builder, "llvm.cttz.i64", bits.type, bits, ir.IntType(1)(1))
 
     return emit(types.int64, (types.int64,), build)
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return emit(types.int64, (types.int64,), lambda b, bits: b.ctpop(bits))

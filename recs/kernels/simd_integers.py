@@ -12,6 +12,12 @@ from recs.kernels.simd import FLOATS, INT, LANES, VECTOR, call, emit, pick
 # The sums travel in a float vector's bits. `splat(0)` starts them, and `to_floats` reads them.
 _SUMS = ir.VectorType(INT, LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
+# What the CPU must have, x86's instruction for pairs of products, and its lanes. Widest first.
+_MULTIPLY_ADD = (
+    ("+avx512bw", "avx512.pmaddw.d.512", 16),
+    ("+avx2", "avx2.pmadd.wd", 8),
+    ("", "sse2.pmadd.wd", 4),
+)
 
 
 @intrinsic
@@ -55,14 +61,12 @@ def _pair_products(builder: Any, left: Any, right: Any) -> Any:
         return builder.add(
             pick(builder, products, products, even), pick(builder, products, products, odd)
         )
-    family, lanes = ("avx2", 8) if "+avx2" in features else ("sse2", 4)
+    name, lanes = next(choice for needs, *choice in _MULTIPLY_ADD if needs in features)
     pieces = []
     for start in range(0, 2 * LANES, 2 * lanes):
         part = list(range(start, start + 2 * lanes))
         sides = (pick(builder, side, side, part) for side in (left, right))
-        pieces.append(
-            call(builder, f"llvm.x86.{family}.pmadd.wd", ir.VectorType(INT, lanes), *sides)
-        )
+        pieces.append(call(builder, f"llvm.x86.{name}", ir.VectorType(INT, lanes), *sides))
     while len(pieces) > 1:
         both = list(range(2 * pieces[0].type.count))
         pieces = [

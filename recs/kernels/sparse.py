@@ -29,6 +29,10 @@ class Rows(NamedTuple):
         threads.run(lambda a, b: _scatter(a, b, *self, free[a, b], out.column, out.value), ranges)
         return out
 
+    def where(self, kept: np.ndarray) -> "Rows":
+        """Only the entries that `kept` (entries,) marks."""
+        return Rows(starts(kept)[self.indptr], self.column[kept], self.value[kept])
+
 
 def starts(counts: np.ndarray) -> np.ndarray:
     """The indptr of rows with these lengths."""

@@ -1,11 +1,14 @@
-"""The best k of a stream, as a min-heap of keys that pack a score and a tie-breaker."""
+"""The best k: a min-heap of keys that pack a score and a tie-breaker, and a way to feed it less."""
 
 import numpy as np
 
 from recs.kernels.compiler import inlined, inner
+from recs.kernels.simd import LANES, bit_count, load, reaching, splat
 
 EMPTY = -0x7F800001 << 32  # the key of -inf: fill a heap with it to start
 _LOW = 0xFFFFFFFF
+_SIXTEENFOLD = 4 << 23  # as a step between the bits of two float32
+_HALVINGS, _FEW = 16, 6  # where a heap gets cheaper than one more count
 
 
 @inlined
@@ -61,3 +64,28 @@ def sort_best_first(heap: np.ndarray) -> int:
         heap[size] = smallest
         held += smallest != EMPTY
     return held
+
+
+@inner
+def bracket(values: np.ndarray, least: np.float32, k: int) -> tuple[np.float32, np.float32, int]:
+    """Close in on the k-th largest of the float32 `values` from `least` (above 0) up, by counting.
+
+    Returns low and high, and how many values reach high. Those are among the best k, and no value
+    under low is. `values` is whole vectors long.
+    """
+    bits, high = values.view(np.int32), np.int32(0)
+    for at in range(len(bits)):
+        high = max(high, bits[at])
+    low, high, above_low, above_high = np.float32(least).view(np.int32), high + 1, len(values), 0
+    for _ in range(_HALVINGS):
+        if above_low - above_high <= _FEW or high - low < 2:
+            break
+        middle = max((low + high) >> 1, high - _SIXTEENFOLD)
+        bar, count = splat(np.int32(middle).view(np.float32)), 0
+        for at in range(0, len(values), LANES):
+            count += bit_count(reaching(load(values, at), bar))
+        if count >= k:
+            low, above_low = middle, count
+        if count <= k:
+            high, above_high = middle, count
+    return np.int32(low).view(np.float32), np.int32(high).view(np.float32), above_high

@@ -11,17 +11,16 @@ import numpy as np
 
 from recs import threads
 from recs.data.events import DAY, NANOSECONDS
-from recs.kernels.compiler import inner, kernel
-from recs.kernels.simd import element, prefetch
-from recs.kernels.sparse import Rows, first_from, starts
-from recs.kernels.topk import offer, pack, priority_of, score_of, sift
+from recs.kernels.compiler import inlined, inner, kernel
+from recs.kernels.simd import LANES, element, load, lowest_bit, reaching, splat
+from recs.kernels.sparse import Rows, starts
+from recs.kernels.topk import EMPTY, bracket, offer, priority_of, score_of
+from recs.models.pair_counts import ALL, Counts, Pairs, count_near, count_shared, no_counts
 
 if TYPE_CHECKING:
     from recs.models.workbench import Workbench
 
-
-# For one source item: its count so far, and the last user in it (plus 1) with what they added.
-_NEAR = np.dtype([("count", "<f4"), ("user", "<i4"), ("added", "<f4")], align=True)
+_LEAST = np.float32(1e-35)  # a similarity under this is none
 
 
 class Similarity(NamedTuple):
@@ -41,17 +40,11 @@ class Similarity(NamedTuple):
     power: float = 1.0
 
 
-class _Log(NamedTuple):
-    """The views of a log that counting needs."""
+class _Items(NamedTuple):
+    """What turns counts into similarities, and breaks their ties. Each is (items,)."""
 
-    indptr: np.ndarray  # events by user
-    item: np.ndarray
-    position: np.ndarray
-    time: np.ndarray
-    by_user: Rows  # each pair of user and item once
-    by_item: Rows  # users of each item; for a window, with the index of each of their events
-    counted: np.ndarray  # (users,) bool
-    sizes: np.ndarray  # (items,) float32 n_i
+    sizes: np.ndarray  # float32 n_i
+    source_scale: np.ndarray  # float32 (n_j + s)^−a
     priority: np.ndarray
     by_priority: np.ndarray
 
@@ -59,13 +52,12 @@ class _Log(NamedTuple):
 def crawlers(bench: "Workbench", rule: Similarity) -> np.ndarray:
     """(users,): who has over `max_items` items, or over that number squared of pairs to weigh."""
     many = np.diff(bench.histories.indptr) > rule.max_items
-    if rule.forward < 0 or _is_flat.py_func(rule):  # type: ignore[attr-defined]
+    if rule.forward < 0 or _is_flat(rule):
         return many
     share = np.minimum((rule.forward + rule.backward + 1.0) / bench.events.instants, 1)
     return many | (np.diff(bench.events.indptr) * np.sqrt(share) > rule.max_items)
 
 
-@inner
 def _is_flat(rule: Similarity) -> bool:
     """Whether every pair in the window counts 1."""
     return rule.gap_power == 0 and rule.reverse_weight == 1 and rule.half_life == math.inf
@@ -73,166 +65,130 @@ def _is_flat(rule: Similarity) -> bool:
 
 def similarities(bench: "Workbench", rule: Similarity) -> Rows:
     """Row j lists the targets i that have j among their neighbours, with s(j→i)."""
-    events, by_user, items = bench.events, bench.by_user, len(bench.events.items)
-    lengths = np.diff(by_user.indptr)
-    counted = ~crawlers(bench, rule)
-    sizes = bench.popularity
-    if not counted.all():
-        sizes = np.bincount(by_user.column[np.repeat(counted, lengths)], minlength=items)
-    by_item = bench.occurrences if rule.forward >= 0 else bench.by_item
-    by_item = by_item._replace(value=by_item.value.view(np.int32))
-    sizes = sizes.astype(np.float32)
-    columns = (events.indptr, events.item, events.position, events.time)
-    log = _Log(*columns, by_user, by_item, counted, sizes, *bench.priorities)
-    clock = events.timing == "clock"
-    fade = math.log(2) / (rule.half_life * DAY * NANOSECONDS) if clock else 0.0
-    longest = int(events.instants.max()) if rule.forward >= 0 else 0
-    gaps = np.arange(-min(rule.backward, longest), min(rule.forward, longest) + 1)
-    by_gap = np.maximum(abs(gaps), 1.0) ** -rule.gap_power * np.where(
-        gaps < 0, rule.reverse_weight, 1
-    )
-    rule = rule._replace(
-        neighbors=min(rule.neighbors, items),
-        forward=min(rule.forward, longest),
-        backward=min(rule.backward, longest),
-    )
+    left_out, sizes = crawlers(bench, rule), bench.popularity
+    if left_out.any():
+        theirs = np.repeat(left_out, np.diff(bench.by_user.indptr))
+        sizes = sizes - np.bincount(bench.by_user.column[theirs], minlength=len(sizes))
     scales = (np.maximum(sizes + rule.shrinkage, 1) ** -rule.source_power).astype(np.float32)
-    shared = (log, rule, by_gap.astype(np.float32), scales, fade, int(events.time.max()))
-    work = by_item.indptr * 8 + np.arange(items + 1) * 40
-    pieces = threads.run(lambda a, b: _neighbors(a, b, *shared), threads.chunks(work))
+    pairs = _pairs(bench, rule, left_out)
+    items = _Items(sizes.astype(np.float32), scales, *bench.priorities)
+    rule = rule._replace(neighbors=min(rule.neighbors, len(sizes)), forward=pairs.forward)
+    ranges = threads.chunks(pairs.by_item.indptr * 8 + np.arange(len(sizes) + 1) * 40)
+    pieces = threads.run(lambda a, b: _neighbors(a, b, pairs, items, rule), ranges)
     counts, sources, values = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
     del pieces
     if rule.power != 1:
         values **= np.float32(rule.power)
-    return Rows(starts(counts), sources, values).transposed(items)
+    return Rows(starts(counts), sources, values).transposed(len(sizes))
+
+
+def _pairs(bench: "Workbench", rule: Similarity, left_out: np.ndarray) -> Pairs:
+    events, windowed = bench.events, rule.forward >= 0
+    by_item = bench.occurrences if windowed else bench.by_item
+    if left_out.any():
+        by_item = by_item.where(~left_out[by_item.column])
+    longest = int(events.instants.max()) if windowed else 0
+    forward, backward = min(rule.forward, longest), min(rule.backward, longest)
+    gaps = np.arange(-backward, forward + 1)
+    by_gap = np.maximum(abs(gaps), 1.0) ** -rule.gap_power
+    by_gap[gaps < 0] *= rule.reverse_weight
+    fade = math.log(2) / (rule.half_life * DAY * NANOSECONDS) if events.timing == "clock" else 0.0
+    return Pairs(
+        *(events.indptr, events.item, events.position, events.time),
+        by_user=bench.by_user,
+        by_item=by_item._replace(value=by_item.value.view(np.int32)),
+        forward=forward,
+        backward=backward,
+        by_gap=by_gap[: 0 if _is_flat(rule) else None].astype(np.float32),
+        fade=fade,
+        latest=int(events.time.max()) if fade else 0,
+    )
 
 
 @kernel
 def _neighbors(
-    start: int,
-    stop: int,
-    log: _Log,
-    rule: Similarity,
-    by_gap: np.ndarray,
-    source_scale: np.ndarray,
-    fade: float,
-    latest: int,
+    start: int, stop: int, pairs: Pairs, items: _Items, rule: Similarity
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    items, windowed = len(log.sizes), rule.forward >= 0
-    both = np.zeros(items, np.int32)  # |U_j ∩ U_i|
-    near = np.zeros(items if windowed else 0, _NEAR)
-    touched, close = np.empty(items + 1, np.int32), np.empty(items + 1, np.int32)
-    heap = np.empty(rule.neighbors, np.int64)
-    counts = np.zeros(stop - start, np.int64)
+    """How many neighbours each of these targets has, and their sources and similarities."""
+    counts, values = no_counts(len(items.sizes)), np.empty(len(items.sizes) + LANES, np.float32)
     sources = np.empty((stop - start) * rule.neighbors, np.int32)
-    values, kept = np.empty(len(sources), np.float32), 0
+    strengths, sizes = np.empty(len(sources), np.float32), np.empty(stop - start, np.int64)
+    heap, kept = np.empty(rule.neighbors, np.int64), 0
     for target in range(start, stop):
-        shared = _count_shared(log, target, both, touched) if rule.union or not windowed else 0
-        candidates = touched[:shared]
-        if windowed:
-            candidates = close[: _count_near(log, rule, target, by_gap, fade, latest, near, close)]
-        own = log.sizes[target]
-        scale = np.float32(max(own + rule.shrinkage, 1) ** -rule.target_power)
-        free, floor = len(heap), np.float32(1e-35)
-        for source in candidates:
-            count = near[source].count if windowed else np.float32(both[source])
-            if rule.union:
-                value = count / (own + log.sizes[source] - np.float32(both[source]))
-            else:
-                value = count * (source_scale[source] * scale)
-            if value >= floor and source != target:
-                if free:
-                    free -= 1
-                    sift(heap, len(heap), free, pack(value, log.priority[source]))
-                else:
-                    floor = offer(heap, value, log.priority[source])
-            if windowed:
-                near[source].count, near[source].user = 0, 0
-        for source in touched[:shared]:
-            both[source] = 0
-        counts[target - start] = len(heap) - free
-        for key in heap[free:]:
-            sources[kept], values[kept] = log.by_priority[priority_of(key)], score_of(key)
-            kept += 1
-    return counts, sources[:kept].copy(), values[:kept].copy()
+        met = count_shared(pairs, target, counts) if rule.union or rule.forward < 0 else 0
+        if rule.forward >= 0:
+            met += count_near(pairs, target, counts, not rule.union)
+        filled = _divide(items, rule, target, counts, met, values)
+        listed = counts.listed[: 0 if met == ALL else met]
+        size = _keep_best(items, values[:filled], listed, heap, sources[kept:], strengths[kept:])
+        sizes[target - start] = size
+        kept += size
+    return sizes, sources[:kept].copy(), strengths[:kept].copy()
 
 
 @inner
-def _count_shared(log: _Log, target: int, both: np.ndarray, touched: np.ndarray) -> int:
-    """Count |U_j ∩ U_i| for every j. Lists those above 0 in `touched`, and returns how many."""
-    users = log.by_item.column[log.by_item.indptr[target] : log.by_item.indptr[target + 1]]
-    indptr, column = log.by_user.indptr, log.by_user.column
-    size, work, previous = 0, 0, -1
-    for at in range(len(users)):
-        user = users[at]
-        prefetch(indptr, users[min(at + 8, len(users) - 1)])
-        ahead = indptr[users[min(at + 4, len(users) - 1)]]
-        prefetch(column, ahead), prefetch(column, ahead + 16), prefetch(column, ahead + 32)
-        if user == previous or not log.counted[user]:
-            continue
-        previous = user
-        work += indptr[user + 1] - indptr[user]
-        if work > len(both):  # by now, one scan at the end is cheaper than keeping the list
-            for entry in range(indptr[user], indptr[user + 1]):
-                both[np.uint32(element(column, entry))] += 1
-        else:
-            for entry in range(indptr[user], indptr[user + 1]):
-                source = np.uint32(element(column, entry))
-                touched[np.uint32(size)] = source
-                size += both[source] == 0
-                both[source] += 1
-    if work > len(both):
-        size = 0
-        for item in range(len(both)):
-            touched[np.uint32(size)] = item
-            size += both[item] != 0
-    return size
-
-
-@inner
-def _count_near(
-    log: _Log,
-    rule: Similarity,
-    target: int,
-    by_gap: np.ndarray,
-    fade: float,
-    latest: int,
-    near: np.ndarray,
-    close: np.ndarray,
+def _divide(
+    items: _Items, rule: Similarity, target: int, counts: Counts, met: int, values: np.ndarray
 ) -> int:
-    """Count the users with −ρℓ ≤ pos(target) − pos(j) ≤ ℓ, each by their strongest such pair.
+    """Turn the counts of the items met into `values`, and clear them. Returns a padded length."""
+    own = items.sizes[target]
+    scale = np.float32(max(own + rule.shrinkage, 1) ** -rule.target_power)
+    counts.both[target], counts.near[target] = 0, 0
+    if met == ALL:
+        met = len(items.sizes)
+        for source in range(met):
+            values[source] = _take_value(items, rule, counts, source, own, scale)
+    else:
+        for at in range(met):
+            values[at] = _take_value(items, rule, counts, np.uint32(counts.listed[at]), own, scale)
+    while met % LANES:
+        values[met] = 0
+        met += 1
+    return met
 
-    Lists the items j that were met in `close`, and returns how many.
-    """
-    users, events, size = log.by_item.column, log.by_item.value, 0
-    first, last = log.by_item.indptr[target], log.by_item.indptr[target + 1]
-    flat, high = _is_flat(rule), 0
-    for at in range(first, last):
-        user, event, ahead = users[at], events[at], events[min(at + 6, last - 1)]
-        prefetch(log.item, ahead - 4), prefetch(log.position, ahead - 4)
-        here = log.position[event]
-        again = at > first and users[at - 1] == user and log.position[events[at - 1]] == here
-        if again or not log.counted[user]:
-            continue
-        fresh = np.float32(math.exp(fade * (log.time[event] - latest)) if fade else 1.0)
-        low = first_from(log.position, log.indptr[user], event, here - rule.forward)
-        if flat and at > first and users[at - 1] == user:
-            low = max(low, high)  # the user's last window has counted the rest
-        high = first_from(log.position, event, log.indptr[user + 1], here + rule.backward + 1)
-        mark = np.int32(user + 1)
-        for entry in range(low, high):
-            source = np.uint32(element(log.item, entry))
-            cell = near[source]
-            close[np.uint32(size)] = source
-            size += cell.user == 0
-            if flat:
-                cell.count += np.float32(cell.user != mark)
+
+@inlined
+def _take_value(
+    items: _Items, rule: Similarity, counts: Counts, source: int, own: float, scale: float
+) -> float:
+    both = count = np.float32(counts.both[source])
+    counts.both[source] = 0
+    if rule.forward >= 0:
+        count, counts.near[source] = counts.near[source], 0
+    if rule.union:
+        return count / (own + items.sizes[source] - both)
+    return count * (items.source_scale[source] * scale)
+
+
+@inner
+def _keep_best(
+    items: _Items,
+    values: np.ndarray,
+    listed: np.ndarray,
+    heap: np.ndarray,
+    sources: np.ndarray,
+    strengths: np.ndarray,
+) -> int:
+    """Write the best `len(heap)` in any order. `listed` names the values' items, unless empty."""
+    low, high, sure = _LEAST, _LEAST, len(heap)
+    if len(values) > len(heap):
+        low, high, sure = bracket(values, _LEAST, len(heap))
+    doubtful, size = heap[sure:], 0
+    for at in range(len(doubtful)):
+        doubtful[at] = EMPTY
+    for first in range(0, len(values), LANES):
+        bits = reaching(load(values, first), splat(low))
+        while bits:
+            at = first + lowest_bit(bits)
+            bits &= bits - 1
+            source, value = element(listed, at) if len(listed) else at, element(values, at)
+            if value >= high:
+                sources[size], strengths[size] = source, value
+                size += 1
             else:
-                weight = fresh * element(
-                    by_gap, here - element(log.position, entry) + rule.backward
-                )
-                before = cell.added if cell.user == mark else np.float32(0)
-                cell.added = max(before, weight)
-                cell.count += cell.added - before
-            cell.user = mark
+                offer(doubtful, value, items.priority[source])
+    for key in doubtful:
+        if key != EMPTY:
+            sources[size], strengths[size] = items.by_priority[priority_of(key)], score_of(key)
+            size += 1
     return size
