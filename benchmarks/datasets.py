@@ -53,7 +53,7 @@ def split_of(name: str, seed: int) -> Split:
 def _every_click(train: pd.DataFrame, visits: pd.DataFrame) -> Fold:
     """Each click after a visit's first is a case, with the clicks before it as the history."""
     events = recs.read_events(train)
-    code = events.items.codes(visits["item"].tolist())
+    code = np.array([events.items.code(item) for item in visits["item"]], np.int32)
     before = visits.groupby("user").cumcount().to_numpy()
     asked = np.flatnonzero(before > 0)
     histories = [code[row - before[row] : row] for row in asked]

@@ -16,6 +16,7 @@ from recs.data.histories import Histories, Queries
 from recs.data.ids import UNKNOWN, Ids
 from recs.errors import RecsError
 from recs.kernels.compiler import direct
+from recs.kernels.handle import Handle, hold
 from recs.models.settings import Model
 from recs.results import Reason, Recommendation
 from recs.scoring.ranking import NO_ITEM, Lists, barred_slots, rank, rank_all
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 Id = str | int
 Allowed = Iterable[Id] | np.ndarray | None
 
-_new: Any = tuple.__new__  # an answer can hold thousands of tuples; this skips their constructors
+_new: Any = tuple.__new__  # skips a named tuple's constructor, which is written in Python
 _rank, _reasons = direct(rank), direct(reasons)
 _NO_EVIDENCE = (Reason(None, 0.0),)
 _NO_EVENTS = Queries.of_users(np.zeros(1))[1:]
@@ -118,7 +119,7 @@ class Recommender:
     def rank(self, queries: Queries, n: int, allow: Allowed = None) -> Lists:
         """The lists for many queries, as codes."""
         barred = self._barred(allow, None)
-        return rank_all(self.scorer, self.histories, queries, self._length(n), barred, self.repeats)
+        return rank_all(self.handle, self.histories, queries, self._length(n), barred, self.repeats)
 
     def history(self, user: Id) -> list[str]:
         """A stored user's items, oldest first, each at its latest position."""
@@ -149,6 +150,11 @@ class Recommender:
         self.recommend(self.users[0], [self.items[0]], n=1, explain=True, repeats=True)
         self.similar(self.items[0], n=1)
 
+    @cached_property
+    def handle(self) -> Handle:
+        """The scorer and the histories, for the kernels."""
+        return hold((self.scorer, self.histories))
+
     def _length(self, n: int) -> int:
         if (type(n) is not int and (isinstance(n, bool) or not isinstance(n, Integral))) or n < 1:
             raise RecsError(f"n must be a whole number from 1 up, not {n!r}.")
@@ -159,17 +165,17 @@ class Recommender:
         code = np.array([UNKNOWN if user is None else self.users.code(user)], np.int32)
         if history is None:
             return code, *_NO_EVENTS
-        find = self.items.index.get
-        items: list[int] = []
-        instants: list[int] = []
-        for entry in _listed("history", history):
-            if type(entry) is str:
-                basket = [] if (found := find(entry)) is None else [found]
-            else:
-                basket = sorted(self.items.known(entry if _is_list(entry) else [entry]))
-            instants += [instants[-1] + 1 if instants else 0] * len(basket)
-            items += basket
-        return code, np.array([0, len(items)]), *np.array([items, instants], np.int32)
+        entries = list(_listed("history", history))
+        if set(map(type, entries)) <= {str}:  # the usual case, with no loop in Python
+            items = [*map(self.items.index.get, entries)]
+            items = [item for item in items if item is not None] if None in items else items
+            instants = np.arange(len(items), dtype=np.int32)
+        else:
+            found = (self.items.known(entry if _is_list(entry) else [entry]) for entry in entries)
+            baskets = [sorted(basket) for basket in found if basket]
+            items = [*chain.from_iterable(baskets)]
+            instants = np.arange(len(baskets), dtype=np.int32).repeat([*map(len, baskets)])
+        return code, np.array([0, len(items)]), np.array(items, np.int32), instants
 
     def _barred(self, allow: Allowed, exclude: Iterable[Id] | None) -> np.ndarray:
         if allow is None:
@@ -182,7 +188,7 @@ class Recommender:
         if exclude is not None:
             slots = self.scorer.slot[self.items.known(_listed("exclude", exclude))]
             barred = barred.copy()
-            np.bitwise_or.at(barred, slots >> 4, (1 << (slots & 15)).astype(np.uint16))
+            np.bitwise_or.at(barred, slots >> 6, np.int64(1) << (slots & 63))
         return barred
 
     def _masked(self, mask: np.ndarray) -> np.ndarray:
@@ -222,8 +228,8 @@ class Recommender:
         explain: bool,
         trend: bool,
     ) -> list[Recommendation]:
-        scorer, stored, n = self.scorer, self.histories, self._length(n)
-        codes, scores, counts = _rank(scorer, stored, *query, 0, 1, n, barred, repeats, trend)
+        n = self._length(n)
+        codes, scores, counts = _rank(self.handle, *query, 0, 1, n, barred, repeats, trend)
         scored, codes = counts.item(), codes[0]
         labels = self.items.labels(codes if scored == n else codes[codes != NO_ITEM])
         sources = repeat("model") if scored == n else ["model"] * scored + ["fallback"] * n
@@ -235,28 +241,31 @@ class Recommender:
         self, query: tuple[np.ndarray, ...], codes: np.ndarray, scores: np.ndarray
     ) -> Iterable[tuple[Reason, ...]]:
         """The reasons for each of the model's items, and then for any number of fallback items."""
-        own, ends, causes, parts = _reasons(
-            self.scorer.terms, self.histories, *query, 0, codes, scores
-        )
-        names = np.array([*self.items.labels(own), None], object).take(causes).tolist()
-        # Most models have one term, and then one list of floats serves for it and for the sum.
-        sums, used = parts[0].tolist(), parts[1:].any(axis=1).tolist()
-        whole = sum(used) == 1 and not self._has_trend
+        ends, causes, parts = _reasons(self.handle, *query, 0, codes, scores)
+        sums = parts[0].tolist()
         columns = [
-            repeat(0.0) if not present else sums if whole else parts[1 + at].tolist()
-            for at, present in enumerate(used)
+            repeat(0.0) if row is None else parts[row].tolist() if row else sums
+            for row in self._part_rows
         ]
-        flat = tuple(map(_new, repeat(Reason), zip(names, sums, *columns, strict=False)))
+        flat = tuple(map(Reason, self.items.labels(causes), sums, *columns))
         lists = [flat[start:stop] for start, stop in pairwise(ends.tolist())]
         return chain(lists, repeat(_NO_EVIDENCE))
 
     @cached_property
-    def _has_trend(self) -> bool:
-        return bool(self.scorer.terms.trend.any())
+    def _part_rows(self) -> list[int | None]:
+        """Where reasons have their taste, sequence and repeat. A model's only term is the sum."""
+        terms = self.scorer.terms
+        present = [
+            terms.taste.whitened.size or terms.affinity.targets.size,
+            terms.links.target.size or terms.transitions.targets.size,
+            terms.repeat.scale,
+        ]
+        alone = np.count_nonzero(present) == 1 and not terms.trend.any()
+        return [(0 if alone else row) if has else None for row, has in enumerate(present, 1)]
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return hasattr(value, "__iter__") and not isinstance(value, (str, bytes))
 
 
 def _listed(name: str, values: Any) -> Iterable[Any]:

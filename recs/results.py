@@ -1,9 +1,12 @@
 """What a recommender returns."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, structs
 
 
-class Reason(NamedTuple):
+# An answer can hold thousands. These are made three times as fast as named tuples.
+class Reason(Struct, frozen=True, gc=False):
     """What one history item adds to a score. The trend, which no item causes, has item None."""
 
     item: str | None
@@ -12,12 +15,15 @@ class Reason(NamedTuple):
     sequence: float = 0.0
     repeat: float = 0.0
 
+    def __getitem__(self, at: int | slice) -> Any:
+        """A reason unpacks and slices, as a recommendation does."""
+        return structs.astuple(self)[at]
+
     @property
     def parts(self) -> dict[str, float]:
         """The terms that the contribution is the sum of."""
-        return {
-            name: value for name, value in zip(self._fields[2:], self[2:], strict=True) if value
-        }
+        terms = {"taste": self.taste, "sequence": self.sequence, "repeat": self.repeat}
+        return {name: value for name, value in terms.items() if value}
 
     def __repr__(self) -> str:
         return f"Reason(item={self.item!r}, contribution={self.contribution:.4g})"

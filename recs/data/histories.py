@@ -59,9 +59,10 @@ def histories_of(events: Events) -> Histories:
 def _median_gap(events: Events) -> float:
     if events.timing != "clock":
         return 0.0
-    later = np.arange(1, len(events), max(1, len(events) // _GAP_SAMPLE))
-    gaps = (events.time[later] - events.time[later - 1])[events.position[later] > 0]
-    return float(np.median(gaps[gaps > 0])) / NANOSECONDS if gaps.any() else 1.0
+    step = max(1, len(events) // _GAP_SAMPLE)
+    gaps = events.time[1::step] - events.time[:-1:step]
+    gaps = gaps[(gaps > 0) & (events.position[1::step] > 0)]
+    return float(np.median(gaps)) / NANOSECONDS if len(gaps) else 1.0
 
 
 @kernel
@@ -82,8 +83,8 @@ def _absorb(
     entries: np.ndarray, size: int, place: np.ndarray, item: int, hits: float, steps: int, t: float
 ) -> int:
     """Add an event that is no later than those before it. `place` may hold stale indexes."""
-    at = place[item]
-    if 0 <= at < size and entries[at].item == item:
+    at = min(np.uint32(place[item]), np.uint32(size - 1))
+    if size and entries[at].item == item:
         entries[at].hits += hits
         return size
     place[item] = size

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from recs.errors import RecsError
-from recs.kernels.compiler import kernel
+from recs.kernels.compiler import direct, kernel
 
 UNKNOWN = -1
 
@@ -86,28 +86,24 @@ class Ids:
 
     def code(self, label: object) -> int:
         """The code of one id, or UNKNOWN."""
-        return _find(self.text, self.offsets, as_id(label).encode(errors="surrogatepass"))
-
-    def codes(self, labels: Iterable[object]) -> np.ndarray:
-        """The code of each id, or UNKNOWN."""
-        return np.array([self.code(label) for label in labels], np.int32)
+        return _find_one(self.text, self.offsets, as_id(label).encode(errors="surrogatepass"))
 
     @cached_property
     def _labels(self) -> np.ndarray:
-        return np.array(self.to_arrow().to_pylist(), object)
+        return np.array([*self.to_arrow().to_pylist(), None], object)
 
     @cached_property
     def index(self) -> dict[str, int]:
         """Every id's code. Faster than `code` but dearer in memory, so it suits items."""
-        return {label: code for code, label in enumerate(self._labels.tolist())}
+        return {label: code for code, label in enumerate(self._labels[:-1].tolist())}
 
     def known(self, labels: Iterable[object]) -> list[int]:
         """The codes of those `labels` that are here, through `index`."""
         codes = map(self.index.get, map(as_id, labels))
         return [code for code in codes if code is not None]
 
-    def labels(self, codes: np.ndarray) -> list[str]:
-        """The ids with these codes. Like `index`, it holds all ids as Python strings."""
+    def labels(self, codes: np.ndarray) -> list[Any]:
+        """The ids with these codes, and None for −1. Like `index`, it holds all ids as strings."""
         return self._labels.take(codes).tolist()
 
     def codes_of(self, other: "Ids") -> np.ndarray:
@@ -134,6 +130,9 @@ def _find(text: np.ndarray, offsets: np.ndarray, wanted: Any) -> int:
             return middle
         low, high = (middle + 1, high) if order < 0 else (low, middle)
     return UNKNOWN
+
+
+_find_one = direct(_find)
 
 
 @kernel

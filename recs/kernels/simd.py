@@ -1,9 +1,10 @@
-"""A vector of 16 floats for numba, on LLVM's portable vector type.
+"""A vector of 16 floats for numba, and a quad of 4, on LLVM's portable vector type.
 
 LLVM maps it to one AVX-512 register, two of AVX2, or four of SSE or NEON. Arrays are C-ordered
 float32, and are addressed by flat index with no bounds check.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
+from numba.extending import models, overload, register_model
 
 from recs.kernels.compiler import intrinsic
 
@@ -35,17 +36,18 @@ def aligned_zeros(*shape: int) -> np.ndarray:
 
 
 class VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+    def __init__(self, lanes: int) -> None:
+        super().__init__(name=f"Vector{lanes}")
+        self.lanes = lanes
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: VectorType) -> None:
-        super().__init__(manager, numba_type, FLOATS)
+        super().__init__(manager, numba_type, ir.VectorType(ir.FloatType(), numba_type.lanes))
 
 
-VECTOR = VectorType()
+VECTOR, QUAD = VectorType(LANES), VectorType(4)
 
 
 def emit(result: Any, arguments: tuple[Any, ...], build: Callable[..., Any]) -> tuple[Any, Any]:
@@ -69,12 +71,18 @@ def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _address(builder: Any, data: Any, at: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [at]), FLOATS.as_pointer())
+def address(builder: Any, data: Any, at: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
 
 
 def pick(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(INT, len(lanes)), lanes))
+
+
+def spread(builder: Any, value: Any) -> Any:
+    empty = ir.VectorType(value.type, LANES)(ir.Undefined)
+    first = builder.insert_element(empty, value, INT(0))
+    return pick(builder, first, first, [0] * LANES)
 
 
 def _fold(builder: Any, left: Any, right: Any, run: int, lanes: int) -> Any:
@@ -87,7 +95,7 @@ def _fold(builder: Any, left: Any, right: Any, run: int, lanes: int) -> Any:
 @intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
     def build(builder: Any, data: Any, at: Any) -> Any:
-        return builder.load(_address(builder, data, at), align=4)
+        return builder.load(address(builder, data, at, FLOATS), align=4)
 
     return emit(VECTOR, (array, types.intp), build)
 
@@ -95,7 +103,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def build(builder: Any, data: Any, at: Any, vector: Any) -> None:
-        builder.store(vector, _address(builder, data, at), align=4)
+        builder.store(vector, address(builder, data, at, FLOATS), align=4)
 
     return emit(types.void, (array, types.intp, VECTOR), build)
 
@@ -109,8 +117,8 @@ def element(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     def build(builder: Any, data: Any, at: Any) -> None:
-        address = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+        place = address(builder, data, at, ir.IntType(8))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, INT(0), INT(3), INT(1))
 
     return emit(types.void, (array, types.intp), build)
 
@@ -118,12 +126,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
     """`value` in every lane."""
-
-    def build(builder: Any, value: Any) -> Any:
-        first = builder.insert_element(FLOATS(ir.Undefined), value, INT(0))
-        return pick(builder, first, first, [0] * LANES)
-
-    return emit(VECTOR, (types.float32,), build)
+    return emit(VECTOR, (types.float32,), spread)
 
 
 @intrinsic
@@ -133,37 +136,80 @@ def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     return emit(VECTOR, (VECTOR,) * 3, lambda b, *values: call(b, name, FLOATS, *values))
 
 
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        return emit(left, (left, right), lambda b, *values: getattr(b, instruction)(*values))
+
+    @overload(operation, jit_options={"forceinline": True})
+    def choose(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if isinstance(left, VectorType) and left == right else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
     def build(builder: Any, vector: Any) -> Any:
-        for run in (8, 4, 2, 1):
-            vector = _fold(builder, vector, vector, run, 2 * run)
+        while (lanes := vector.type.count) > 1:
+            vector = _fold(builder, vector, vector, lanes // 2, lanes)
         return builder.extract_element(vector, INT(0))
 
-    return emit(types.float32, (VECTOR,), build)
+    return emit(types.float32, (vector,), build)
 
 
 @intrinsic
 def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """Four vectors' sums, in half the steps that `total` would take."""
+    """Four vectors' sums as a quad, in half the steps that `total` would take."""
 
-    def build(builder: Any, *vectors: Any) -> Any:
-        a, b, c, d = (_fold(builder, vector, vector, 8, 16) for vector in vectors)
-        pairs = [0, 2, 8, 10, 4, 6, 12, 14]  # x86's horizontal add
+    def build(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+        def join(left: Any, right: Any, run: int) -> Any:
+            """Within each four lanes, runs from left and right by turns, folded in half."""
+            own = [0, LANES, 1, LANES + 1] if run == 1 else [0, 1, LANES, LANES + 1]
+            low = [first + lane for first in range(0, LANES, 4) for lane in own]
+            high = pick(builder, left, right, [lane + 2 for lane in low])
+            return builder.fadd(pick(builder, left, right, low), high)
 
-        def join(left: Any, right: Any) -> Any:
-            odd = pick(builder, left, right, [lane + 1 for lane in pairs])
-            return builder.fadd(pick(builder, left, right, pairs), odd)
+        quads = join(join(a, b, 1), join(c, d, 1), 2)
+        halves = _fold(builder, quads, quads, 8, 16)
+        return _fold(builder, halves, halves, 4, 8)
 
-        halves = join(join(a, b), join(c, d))
-        sums = _fold(builder, halves, halves, 4, 8)
+    return emit(QUAD, (VECTOR,) * 4, build)
+
+
+@intrinsic
+def load_quad(_: Any, array: Any, at: Any, count: Any) -> Any:
+    """`count` floats, from one to four, and then zeros."""
+
+    def build(builder: Any, data: Any, at: Any, count: Any) -> Any:
+        zero, values = ir.FloatType()(0), ir.VectorType(ir.FloatType(), 4)(None)
+        for k in map(count.type, range(4)):
+            real = builder.icmp_signed("<", k, count)
+            value = builder.load(builder.gep(data, [builder.select(real, builder.add(at, k), at)]))
+            values = builder.insert_element(values, builder.select(real, value, zero), k)
+        return values
+
+    return emit(QUAD, (array, types.intp, types.intp), build)
+
+
+@intrinsic
+def splats(_: Any, quad: Any) -> Any:
+    """A vector for each lane of `quad`, with that in every lane."""
+
+    def build(builder: Any, quad: Any) -> Any:
         return cgutils.pack_array(
-            builder, [builder.extract_element(sums, INT(k)) for k in range(4)]
+            builder, [pick(builder, quad, quad, [k] * LANES) for k in range(4)]
         )
 
-    return emit(types.UniTuple(types.float32, 4), (VECTOR,) * 4, build)
+    return emit(types.UniTuple(VECTOR, 4), (QUAD,), build)
 
 
 @intrinsic

@@ -12,10 +12,23 @@ import math
 import numpy as np
 
 from recs.kernels.compiler import inlined, inner
-from recs.kernels.simd import LANES, element, fma, load, prefetch, splat, store, total, totals
+from recs.kernels.simd import (
+    LANES,
+    element,
+    fma,
+    load,
+    load_quad,
+    prefetch,
+    splat,
+    splats,
+    store,
+    total,
+    totals,
+)
 
 SCRATCH_ROWS = 4  # the rows of `work`, each as wide as z
 _AHEAD = 8  # rows fetched ahead of their use
+_CACHED = 32_768  # so many floats stay near the core from one sweep to the next
 _EXACT = 2e-6  # the residual, relative to x, at which float32 has no more to give
 
 
@@ -37,9 +50,9 @@ def dot(left: np.ndarray, first: int, right: np.ndarray, second: int, width: int
 @inlined
 def combine(out: np.ndarray, keep: float, scale: float, source: np.ndarray, first: int) -> None:
     """out = keep · out + scale · source[first:]."""
-    kept, scaled, zero = splat(keep), splat(scale), splat(0)
+    kept, scaled = splat(keep), splat(scale)
     for k in range(0, len(out), LANES):
-        store(out, k, fma(scaled, load(source, first + k), fma(kept, load(out, k), zero)))
+        store(out, k, fma(scaled, load(source, first + k), kept * load(out, k)))
 
 
 @inlined
@@ -48,69 +61,87 @@ def _sweep(
     rows: np.ndarray,
     a: np.ndarray,
     b: np.ndarray,
-    pull: float,
+    pull: bool,
     v: np.ndarray,
     out: np.ndarray,
 ) -> float:
-    """One pass over the rows, four at a time. With s_j = z_j·v and b scaled by `pull`, set
+    """One pass over the rows, four at a time. With s_j = z_j·v, set
 
     out = v + Σ (a_j s_j − b_j) z_j    and return    v·v + Σ (a_j s_j² − 2 b_j s_j + b_j).
 
-    With pull 1 these are half the gradient and the loss; with pull 0, Av and vᵀAv.
+    These are half the gradient and the loss. Without `pull`, b is 0, and they are Av and vᵀAv.
     An empty `out` skips the first.
     """
-    width, count, pulled = len(v), len(rows), np.float32(pull)
+    width, count = len(v), len(rows)
     value = np.float64(dot(v, 0, v, 0, width))
     for k in range(0, len(out), LANES):
         store(out, k, load(v, k))
-    whole = count - count % 4
-    for j in range(0, whole, 4):
-        value += _four_rows(z, rows, a, b, pulled, v, out, j, j + 3, min(j + _AHEAD, count - 4))
-    if whole < count:
-        value += _four_rows(z, rows, a, b, pulled, v, out, whole, count - 1, -1)
-    return value
+    if count == 0:
+        return value
+    # A group's slopes take long to arrive, so its rows are added while the next one's are found.
+    far, last = pull or count * width > _CACHED, (count - 1) & ~3
+    starts = _starts(rows, last, count - last, width)
+    slopes, losses = _slopes(z, starts, a, b, pull, v, last, count - last)
+    for j in range(0, last, 4):
+        if far and j + _AHEAD < last:
+            ahead = _starts(rows, j + _AHEAD, 4, width)
+            for k in range(0, width, LANES):
+                for start in ahead:
+                    prefetch(z, start + k)
+        before, found, starts = starts, slopes, _starts(rows, j, 4, width)
+        slopes, more = _slopes(z, starts, a, b, pull, v, j, 4)
+        _add_rows(z, before, found, out)
+        if j % 256 == 252:  # float32 would lose the small terms of a long sum
+            value, losses = value + total(losses), more
+        else:
+            losses = losses + more
+    _add_rows(z, starts, slopes, out)
+    return value + total(losses)
 
 
 @inlined
-def _four_rows(
+def _starts(rows: np.ndarray, j: int, count: int, width: int) -> tuple[int, int, int, int]:
+    """Where `count` rows from j on start. If those are under four, the last stands in."""
+    return (
+        element(rows, j) * width,
+        element(rows, j + min(1, count - 1)) * width,
+        element(rows, j + min(2, count - 1)) * width,
+        element(rows, j + count - 1) * width,
+    )
+
+
+@inlined
+def _slopes(
     z: np.ndarray,
-    rows: np.ndarray,
+    starts: tuple[int, ...],
     a: np.ndarray,
     b: np.ndarray,
-    pull: np.float32,
+    pull: bool,
     v: np.ndarray,
-    out: np.ndarray,
     j: int,
-    last: int,
-    ahead: int,
-) -> np.float32:
-    """Rows j to `last` of a sweep. If those are under four, the last stands in with no weight."""
-    j1, j2, stride = min(j + 1, last), min(j + 2, last), z.shape[1]
-    r0, r1 = element(rows, j) * stride, element(rows, j1) * stride
-    r2, r3 = element(rows, j2) * stride, element(rows, last) * stride
+    count: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Quads of a_j s_j − b_j and of the loss's terms, with 0 for a row that only stands in."""
+    r0, r1, r2, r3 = starts
     d0 = d1 = d2 = d3 = splat(0)
     for k in range(0, len(v), LANES):
         piece = load(v, k)
         d0, d1 = fma(load(z, r0 + k), piece, d0), fma(load(z, r1 + k), piece, d1)
         d2, d3 = fma(load(z, r2 + k), piece, d2), fma(load(z, r3 + k), piece, d3)
-        for soon in range(4 if ahead >= 0 else 0):
-            prefetch(z, element(rows, ahead + soon) * stride + k)
-    s0, s1, s2, s3 = totals(d0, d1, d2, d3)
-    g0, l0 = _terms(s0, element(a, j), pull * element(b, j), True)
-    g1, l1 = _terms(s1, element(a, j1), pull * element(b, j1), j + 1 <= last)
-    g2, l2 = _terms(s2, element(a, j2), pull * element(b, j2), j + 2 <= last)
-    g3, l3 = _terms(s3, element(a, last), pull * element(b, last), j + 3 <= last)
-    w0, w1, w2, w3 = splat(g0), splat(g1), splat(g2), splat(g3)
-    for k in range(0, len(out), LANES):
-        piece = fma(load(z, r1 + k), w1, fma(load(z, r0 + k), w0, load(out, k)))
-        store(out, k, fma(load(z, r3 + k), w3, fma(load(z, r2 + k), w2, piece)))
-    return (l0 + l1) + (l2 + l3)
+    s = totals(d0, d1, d2, d3)
+    slopes = load_quad(a, j, count) * s
+    if not pull:
+        return slopes, slopes * s
+    pulls = load_quad(b, j, count)
+    return slopes - pulls, (slopes - pulls - pulls) * s + pulls
 
 
 @inlined
-def _terms(s: np.float32, a: np.float32, b: np.float32, real: bool) -> tuple[np.float32, ...]:
-    slope = a * s - b
-    return (slope, (slope - b) * s + b) if real else (np.float32(0), np.float32(0))
+def _add_rows(z: np.ndarray, starts: tuple[int, ...], slopes: np.ndarray, out: np.ndarray) -> None:
+    (r0, r1, r2, r3), (w0, w1, w2, w3) = starts, splats(slopes)
+    for k in range(0, len(out), LANES):
+        piece = fma(load(z, r2 + k), w2, fma(load(z, r1 + k), w1, load(z, r0 + k) * w0))
+        store(out, k, piece + fma(load(z, r3 + k), w3, load(out, k)))
 
 
 @inlined
@@ -131,7 +162,7 @@ def _descend(
         if not square > enough:
             break
         last = step == steps - 1
-        length = square / _sweep(z, rows, a, a, 0.0, direction, product[: 0 if last else width])
+        length = square / _sweep(z, rows, a, a, False, direction, product[: 0 if last else width])
         combine(move, 1.0, -length, direction, 0)
         gain += length * square
         if last:
@@ -154,7 +185,7 @@ def improve(
     stretch: float,
 ) -> float:
     """Move x by `steps` steps, times `stretch` (under 2), and return its loss then."""
-    loss = _sweep(z, rows, a, b, 1.0, x, work[0])
+    loss = _sweep(z, rows, a, b, True, x, work[0])
     gain = _descend(z, rows, a, work, steps, 1e-20)
     combine(x, 1.0, stretch, work, len(x))
     return loss - stretch * (2 - stretch) * gain
@@ -178,7 +209,7 @@ def solve(
     for k in range(0, width, LANES):
         store(x, k, splat(0))
     for _ in range(6):
-        _sweep(z, rows, a, b, 1.0, x, work[0])
+        _sweep(z, rows, a, b, True, x, work[0])
         if extra >= 0:
             combine(work[0], 1.0, -1.0, z, extra * z.shape[1])
         start = dot(work, 0, work, 0, width)

@@ -13,7 +13,7 @@ import numpy as np
 from recs import threads
 from recs.data.splits import first_meetings
 from recs.kernels.compiler import inlined, inner, kernel
-from recs.kernels.simd import LANES, aligned_zeros, fma, load, prefetch, splat, total
+from recs.kernels.simd import LANES, aligned_zeros, load, prefetch, splat, total
 from recs.kernels.sparse import first_from
 from recs.models.als import ALS
 from recs.models.als_solver import combine, dot
@@ -226,7 +226,7 @@ def _softmax(
         logits[at] = _exp(logits[at] * sharpness)
     true, sums = _exp(own * sharpness) * share, splat(0)  # the rivals stand for the whole catalog
     for at in range(0, len(logits), LANES):
-        sums = fma(load(logits, at), splat(1), sums)
+        sums = sums + load(logits, at)
     whole = true + total(sums)
     combine(logits, 1 / whole, 0.0, logits, 0)
     return true / whole

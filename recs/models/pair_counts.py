@@ -134,7 +134,9 @@ def count_near(pairs: Pairs, target: int, counts: Counts, listing: bool) -> int:
             else:
                 gap = here - element(position, entry) + pairs.backward
                 old = counts.added[source] * np.float32(before == visit)
-                counts.added[source] = new = max(old, np.float32(fresh) * element(pairs.by_gap, gap))
+                counts.added[source] = new = max(
+                    old, np.float32(fresh) * element(pairs.by_gap, gap)
+                )
                 counts.near[source] += new - old
     return size
 

@@ -11,6 +11,7 @@ import numpy as np
 from recs import threads
 from recs.data.histories import Histories, Queries, history_of
 from recs.kernels.compiler import inlined, kernel
+from recs.kernels.handle import Handle
 from recs.kernels.simd import (
     LANES,
     aligned_zeros,
@@ -22,15 +23,17 @@ from recs.kernels.simd import (
     splat,
     store,
 )
+from recs.kernels.simd_integers import RUN, multiply_run
 from recs.kernels.topk import EMPTY, offer, priority_of, score_of, sort_best_first
 from recs.models.weighting import weigh
 from recs.scoring.scorer import Scorer, frozen
-from recs.scoring.screen import RUN, bound, one_user, round_user, six_users
+from recs.scoring.screen import bound, round_user
 from recs.scoring.terms import add_links, dense_terms, embed_history, taste_vector, widths
 
 NO_ITEM = -1
 _BLOCK = 96  # users who share the panels while those are in cache
-_BLOCK_SUMS = 200_000  # fewer users, if their sparse terms would be more floats than this
+_SPARSE_BLOCK = 24  # fewer where each has a sum for every slot,
+_BLOCK_SUMS = 1_500_000  # and fewer still where those would be more floats than this
 
 
 class Lists(NamedTuple):
@@ -49,7 +52,8 @@ class _Block(NamedTuple):
     sums: np.ndarray  # (users, slots or 0): links and repeat
     heaps: np.ndarray  # (users, n)
     floor: np.ndarray  # (users,) the score to reach
-    skip: np.ndarray  # (users, panels) uint16: a bit for each slot that is barred
+    skip: np.ndarray  # (users, runs) int64: a bit for each slot that is barred
+    products: np.ndarray  # (6, RUN, 16): of up to six users with the panels at hand
     trend: np.float32  # how many times the trend counts
 
 
@@ -57,18 +61,18 @@ def barred_slots(scorer: Scorer, allowed: np.ndarray | None = None) -> np.ndarra
     """A bit per slot, set where `allowed` (items,) is false and past the last item."""
     bits = np.ones(-(-len(scorer.slot) // (RUN * LANES)) * RUN * LANES, np.bool_)
     bits[scorer.slot if allowed is None else scorer.slot[allowed]] = False
-    return np.packbits(bits, bitorder="little").view(np.uint16)
+    return np.packbits(bits, bitorder="little").view(np.int64)
 
 
 def rank_all(
-    scorer: Scorer, stored: Histories, queries: Queries, n: int, barred: np.ndarray, repeats: bool
+    model: Handle, stored: Histories, queries: Queries, n: int, barred: np.ndarray, repeats: bool
 ) -> Lists:
-    """Rank on all threads."""
+    """Rank on all threads. `model` holds a scorer and the `stored` histories."""
     known = queries.user >= 0
     lengths = (stored.indptr[queries.user + 1] - stored.indptr[queries.user]) * known
     work = np.concatenate([[0], np.cumsum(lengths + 100)]) + queries.indptr
     pieces = threads.run(
-        lambda start, stop: rank(scorer, stored, *queries, start, stop, n, barred, repeats, True),
+        lambda start, stop: rank(model, *queries, start, stop, n, barred, repeats, True),
         threads.chunks(work),
     )
     return Lists(*map(np.concatenate, zip(*pieces, strict=True)))
@@ -93,8 +97,7 @@ def _solve_users(taste: tuple, stored: Histories, start: int, stop: int, out: np
 
 @kernel
 def rank(
-    scorer: Scorer,
-    stored: Histories,
+    model: Handle,
     user: np.ndarray,
     indptr: np.ndarray,
     item: np.ndarray,
@@ -107,13 +110,15 @@ def rank(
     trend: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The fields of `Lists`, for queries `start` to `stop`. n is from 1 to the number of items."""
+    scorer, stored = model.value
     queries, count, terms = Queries(user, indptr, item, instant), stop - start, scorer.terms
     items, scores = np.full((count, n), NO_ITEM, np.int32), np.zeros((count, n), np.float32)
     scored, (taste, _, width) = np.zeros(count, np.int64), widths(terms)
     scan = len(scorer.screen.facts) > 0 and (trend or width > 0)
     sparse = len(terms.links.target) > 0 or terms.repeat.scale != 0
-    slots = len(barred) * LANES * sparse
-    size = min(_BLOCK, max(1, _BLOCK_SUMS // (6 * slots + 1)) * 6, max(count, 1)) if scan else 1
+    slots = len(barred) * RUN * LANES * sparse
+    size = min(_SPARSE_BLOCK, max(1, _BLOCK_SUMS // (6 * slots)) * 6) if slots else _BLOCK
+    size = min(size, max(count, 1)) if scan else 1
     block = _Block(
         np.empty((size, width), np.float32),
         np.empty((size, width), np.int16),
@@ -122,7 +127,8 @@ def rank(
         np.zeros((size, slots), np.float32),
         np.empty((size, n), np.int64),
         np.empty(size, np.float32),
-        np.empty((size, len(barred)), np.uint16),
+        np.empty((size, len(barred)), np.int64),
+        np.empty((6, RUN, LANES), np.float32),
         np.float32(trend),
     )
     touched, active = np.empty(len(scorer.slot) + 1, np.int32), np.empty(size, np.int64)
@@ -174,7 +180,7 @@ def _reset(block: _Block, row: int, barred: np.ndarray, used: bool) -> None:
 @inlined
 def _mark(skip: np.ndarray, row: int, slot: int) -> bool:
     """Set a slot's bit, and tell whether it was clear."""
-    word, bit = np.uint32(slot >> 4), 1 << (slot & 15)
+    word, bit = np.uint32(slot >> 6), 1 << (slot & 63)
     before = skip[row, word]
     skip[row, word] = before | bit
     return before & bit == 0
@@ -218,46 +224,43 @@ def _scan(scorer: Scorer, block: _Block, active: np.ndarray) -> None:
             waiting = left
         if waiting == 0:
             return
-        sixes = waiting - waiting % 6
-        for at in range(0, sixes, 6):
-            rows = (
-                active[at],
-                active[at + 1],
-                active[at + 2],
-                active[at + 3],
-                active[at + 4],
-                active[at + 5],
-            )
-            for panel in range(first, first + RUN):
-                products = six_users(screen, panel, block.rounded, rows)
-                for member in range(6):
-                    _take(scorer, block, rows[member], panel, products[member])
-        for row in active[sixes:waiting]:
-            for panel in range(first, first + RUN):
-                _take(scorer, block, row, panel, one_user(screen, panel, block.rounded, row))
+        at, x = 0, block.rounded
+        while at < waiting:
+            rows = active[at : at + (6 if at + 6 <= waiting else 1)]
+            if len(rows) == 6:
+                six = (rows[0], rows[1], rows[2], rows[3], rows[4], rows[5])
+                multiply_run(screen.rounded, first, x, x.shape[1], six, block.products)
+            else:
+                multiply_run(screen.rounded, first, x, x.shape[1], (rows[0],), block.products)
+            for member in range(len(rows)):
+                _take(scorer, block, element(rows, member), first, member)
+            at += len(rows)
 
 
 @inlined
-def _take(scorer: Scorer, block: _Block, row: int, panel: int, products: np.ndarray) -> None:
-    """Score and offer those of a panel's items whose bound reaches the user's floor."""
+def _take(scorer: Scorer, block: _Block, row: int, first: int, member: int) -> None:
+    """Score and offer those of a run's items whose bound reaches the user's floor."""
     slots, floor = block.sums.shape[1], element(block.floor, row)
-    unit, norm = element(block.unit, row), element(block.norm, row)
-    bounds = bound(scorer.screen, panel, products, unit, norm, block.trend)
-    if slots:
-        bounds = fma(load(block.sums, row * slots + panel * LANES), splat(1.00001), bounds)
-    bits = reaching(bounds, splat(floor - np.float32(1e-5) * abs(floor)))
+    unit, norm, bits = element(block.unit, row), element(block.norm, row), 0
+    for at in range(RUN):
+        products = load(block.products, (member * RUN + at) * LANES)
+        bounds = bound(scorer.screen, first + at, products, unit, norm, block.trend)
+        if slots:
+            sums = load(block.sums, row * slots + (first + at) * LANES)
+            bounds = fma(sums, splat(1.00001), bounds)
+        bits |= reaching(bounds, splat(floor - np.float32(1e-5) * abs(floor))) << at * LANES
     if bits:
-        bits &= ~np.int64(element(block.skip, row * block.skip.shape[1] + panel))
-        while bits:
-            slot = panel * LANES + lowest_bit(bits)
-            bits &= bits - 1
-            item = element(scorer.by_slot, slot)
-            taste, transitions, affinity = dense_terms(scorer.terms, block.x[row], item)
-            score = taste + transitions + affinity + element(scorer.terms.trend, item) * block.trend
-            if slots:
-                score += element(block.sums, row * slots + slot)
-            if score >= floor:
-                block.floor[row] = floor = offer(block.heaps[row], score, scorer.priority[item])
+        bits &= ~element(block.skip, row * block.skip.shape[1] + first // RUN)
+    while bits:
+        slot = first * LANES + lowest_bit(bits)
+        bits ^= 1 << lowest_bit(bits)
+        item = element(scorer.by_slot, slot)
+        taste, transitions, affinity = dense_terms(scorer.terms, block.x[row], item)
+        score = taste + transitions + affinity + element(scorer.terms.trend, item) * block.trend
+        if slots:
+            score += element(block.sums, row * slots + slot)
+        if score >= floor:
+            block.floor[row] = floor = offer(block.heaps[row], score, scorer.priority[item])
 
 
 @inlined

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from recs.data.histories import Histories, Queries, history_of
+from recs.data.histories import Queries, history_of
 from recs.kernels.compiler import inlined, kernel
-from recs.kernels.topk import EMPTY, offer, priority_of, sort_best_first
+from recs.kernels.handle import Handle
+from recs.kernels.topk import pack, priority_of, sift, sort_best_first
 from recs.models.als_solver import SCRATCH_ROWS, dot, solve
 from recs.models.weighting import weigh
-from recs.scoring.scorer import Embedding, Terms
+from recs.scoring.scorer import Embedding
 from recs.scoring.terms import link_strength, taste_system
 
 TREND = -1  # the cause that is no history item
@@ -15,8 +16,7 @@ TREND = -1  # the cause that is no history item
 
 @kernel
 def reasons(
-    terms: Terms,
-    stored: Histories,
+    model: Handle,
     user: np.ndarray,
     indptr: np.ndarray,
     item: np.ndarray,
@@ -24,12 +24,13 @@ def reasons(
     query: int,
     targets: np.ndarray,
     scores: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The reasons for one query's `targets`, largest first.
 
-    Returns the history's items; where each target's reasons start (targets + 1,); each reason's
-    index in the history, or TREND; and (4, reasons): contribution, taste, sequence and repeat.
+    Returns where each target's reasons start (targets + 1,); each reason's item, or TREND; and
+    (4, reasons): contribution, taste, sequence and repeat.
     """
+    terms, stored = model.value[0].terms, model.value[1]
     place = np.empty(len(terms.trend), np.int32)
     history = history_of(stored, Queries(user, indptr, item, instant), query, place)
     size, z, width = len(history), terms.taste.whitened, terms.taste.whitened.shape[1]
@@ -48,9 +49,7 @@ def reasons(
         if width:
             solve(z, rows, a, no_pull, np.int64(target), lens, work)  # W_u y_i
         for at, source in enumerate(rows):
-            taste = (
-                dot(lens, 0, z, source * width, width) * b[at] * terms.taste.scale
-            )  # y_iᵀ W_u y_j c
+            taste = dot(lens, 0, z, source * width, width) * b[at] * terms.taste.scale
             taste += _embedded(terms.affinity, weights[2, at], source, target)
             sequence = _embedded(terms.transitions, weights[1, at], source, target)
             if weights[0, at]:
@@ -64,18 +63,17 @@ def reasons(
         for term in parts[0]:
             whole, magnitude = whole + term, magnitude + abs(term)
         rounding, end = (scores[number] - whole) / magnitude, ends[number]
-        heap[:] = EMPTY
-        for at in range(size + 1):
-            offer(heap, parts[0, at], at)
+        for at in range(size, -1, -1):
+            sift(heap, size + 1, at, pack(parts[0, at], at))
         for key in heap[: sort_best_first(heap)]:
             at = priority_of(key)
             if parts[0, at] != 0:
-                causes[end] = at if at < size else TREND
+                causes[end] = rows[at] if at < size else TREND
                 for part in range(4):
                     out[part, end] = parts[part, at] * (1 + rounding * np.sign(parts[0, at]))
                 end += 1
         ends[number + 1] = end
-    return rows, ends, causes[: ends[-1]], out[:, : ends[-1]]
+    return ends, causes[: ends[-1]], out[:, : ends[-1]]
 
 
 @inlined

@@ -9,14 +9,13 @@ import numpy as np
 
 from recs.kernels.compiler import inlined, inner, kernel
 from recs.kernels.simd import LANES, fma, load, padded, splat
-from recs.kernels.simd_integers import add_products, load_pairs, to_floats
+from recs.kernels.simd_integers import RUN
 
-RUN = 4  # panels that one user meets at a time; the screen has whole runs
 _USER_LEVELS = 8191  # with 127 for items, sums over 2,048 factors fit in 32 bits
 
 
 class Screen(NamedTuple):
-    """A panel holds 16 slots."""
+    """A panel holds 16 slots, and the panels come in whole runs."""
 
     rounded: np.ndarray  # (panels, width / 2, 16, 2) int8
     facts: np.ndarray  # (panels, 3, 16) float32: trend, unit of rounding, and bound on its error
@@ -89,46 +88,11 @@ def round_user(screen: Screen, x: np.ndarray, out: np.ndarray) -> tuple[np.float
 
 
 @inlined
-def six_users(screen: Screen, panel: int, x: np.ndarray, rows: tuple[int, ...]) -> tuple:
-    """The integer products of six rows of `x` with one panel: twelve AVX2 registers of sums."""
-    width, (u0, u1, u2, u3, u4, u5) = x.shape[1], rows
-    s0 = s1 = s2 = s3 = s4 = s5 = splat(0)
-    for k in range(0, width, 2):
-        pairs = load_pairs(screen.rounded, (panel * width + k) * LANES)
-        s0, s1 = (
-            add_products(s0, pairs, x, u0 * width + k),
-            add_products(s1, pairs, x, u1 * width + k),
-        )
-        s2, s3 = (
-            add_products(s2, pairs, x, u2 * width + k),
-            add_products(s3, pairs, x, u3 * width + k),
-        )
-        s4, s5 = (
-            add_products(s4, pairs, x, u4 * width + k),
-            add_products(s5, pairs, x, u5 * width + k),
-        )
-    return s0, s1, s2, s3, s4, s5
-
-
-@inlined
-def one_user(screen: Screen, panel: int, x: np.ndarray, row: int) -> np.ndarray:
-    """The same for one row."""
-    width = x.shape[1]
-    sums = splat(0)
-    for first in range(0, width, LANES):
-        for k in range(first, first + LANES, 2):
-            pairs = load_pairs(screen.rounded, (panel * width + k) * LANES)
-            sums = add_products(sums, pairs, x, row * width + k)
-    return sums
-
-
-@inlined
 def bound(
     screen: Screen, panel: int, products: np.ndarray, unit: float, norm: float, trend: float
 ) -> np.ndarray:
     """At least the dense terms of a panel's scores, with the trend counted `trend` times."""
     at = panel * 3 * LANES
-    known = fma(load(screen.facts, at), splat(trend), splat(0))
+    known = load(screen.facts, at) * splat(trend)
     known = fma(load(screen.facts, at + 2 * LANES), splat(norm), known)
-    units = fma(load(screen.facts, at + LANES), splat(unit), splat(0))
-    return fma(to_floats(products), units, known)
+    return fma(products, load(screen.facts, at + LANES) * splat(unit), known)

@@ -46,18 +46,13 @@ def tables(model: "Recommender", n: int, explain: bool, allow: "Allowed") -> Ite
 def _reasons(model: "Recommender", queries: Queries, lists: Lists) -> pa.Array:
     def explain(query: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         items, scored = lists.items[query], lists.scored[query]
-        own, ends, causes, terms = reasons(
-            model.scorer.terms,
-            model.histories,
-            *queries,
-            query,
-            items[:scored],
-            lists.scores[query],
+        ends, causes, terms = reasons(
+            model.handle, *queries, query, items[:scored], lists.scores[query]
         )
         fallback = np.ones(np.count_nonzero(items != NO_ITEM) - scored, np.int64)
         return (
             np.concatenate([np.diff(ends), fallback]),
-            np.concatenate([np.append(own, TREND)[causes], fallback * TREND]),
+            np.concatenate([causes, fallback * TREND]),
             np.concatenate([terms[0], fallback * 0.0]),
         )
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from recs.kernels.compiler import inlined, inner, subroutine
+from recs.kernels.simd import LANES, prefetch
 from recs.kernels.sparse import first_from
 from recs.models.als_solver import SCRATCH_ROWS, combine, confidence, dot, solve
 from recs.models.weighting import weigh
@@ -50,6 +51,9 @@ def _embed(embedding: Embedding, history: np.ndarray, out: np.ndarray) -> None:
     for at in range(len(history) if len(out) else 0):
         if history[at].steps >= embedding.weighting.window:
             break
+        soon = history[min(at + 6, len(history) - 1)].item * len(out)
+        for k in range(0, len(out), LANES):
+            prefetch(embedding.sources, soon + k)
         weight = weigh(embedding.weighting, history, at)
         combine(out, 1.0, weight, embedding.sources, history[at].item * len(out))
 

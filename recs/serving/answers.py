@@ -39,14 +39,14 @@ def _reasons(reasons: Iterable["Reason"], title: Titles) -> list[dict[str, Any]]
     """An answer has hundreds of these, and a call for each would triple their cost."""
     return [
         {
-            "item": item,
-            "title": item and title(item),
-            "contribution": contribution,
-            "taste": taste,
-            "sequence": sequence,
-            "repeat": repeat,
+            "item": reason.item,
+            "title": reason.item and title(reason.item),
+            "contribution": reason.contribution,
+            "taste": reason.taste,
+            "sequence": reason.sequence,
+            "repeat": reason.repeat,
         }
-        for item, contribution, taste, sequence, repeat in reasons
+        for reason in reasons
     ]
 
 

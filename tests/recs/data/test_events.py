@@ -45,7 +45,7 @@ def test_ids_are_found_as_typed():
     labels = ["7", "007", "", "é", "zz", "z", "日本", "NA"]
     ids, codes = Ids.sort(labels)
     assert [ids[code] for code in codes] == labels
-    assert ids.codes([*labels, 7, "07", "\ud800"]).tolist() == [*codes, codes[0], -1, -1]
+    assert [*map(ids.code, [*labels, 7, "07", "\ud800"])] == [*codes, codes[0], -1, -1]
 
 
 @pytest.mark.parametrize("seed", range(3))
