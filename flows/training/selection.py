@@ -71,10 +71,10 @@ def winner_on_validation(families: dict[str, Tuned], metric: str) -> str:
 def score_on_test(families: dict[str, Tuned], test: Fold, winner: str) -> dict[str, Tuned]:
     """Refit each family's best with validation included, one at a time, and score test."""
     announce("Scoring each family's best on test")
-    scored = dict(families)
+    scored, bench = dict(families), Workbench(test.train)
     for name, settings in best_settings(families).items():
         try:
-            evaluation = _scored(settings, test)
+            evaluation = _scored(settings, test, bench)
         except RecsError as error:
             if name == winner:
                 raise
@@ -143,10 +143,9 @@ def companions(job: Job, options: Training, families: dict[str, Tuned]) -> list[
     return found
 
 
-def _scored(settings: Model, fold: Fold) -> Evaluation:
-    return evaluate(
-        Workbench(fold.train).fit(settings, repeats=fold.repeats, store_users=False), fold.cases
-    )
+def _scored(settings: Model, fold: Fold, bench: Workbench | None = None) -> Evaluation:
+    bench = bench or Workbench(fold.train)
+    return evaluate(bench.fit(settings, repeats=fold.repeats, store_users=False), fold.cases)
 
 
 def _beside_popular(

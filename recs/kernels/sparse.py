@@ -52,6 +52,27 @@ def first_from(rising: np.ndarray, low: int, high: int, wanted: int) -> int:
     return low + (size == 1 and element(rising, low) < wanted)
 
 
+@inlined
+def window_start(position: np.ndarray, first: int, event: int, reach: int) -> int:
+    """The earliest of a user's events, from `first` on, within `reach` instants before `event`.
+
+    Every instant has an event, so only baskets call for a search.
+    """
+    low, wanted = max(first, event - reach), element(position, event) - reach
+    if low > first and element(position, low - 1) >= wanted:
+        return first_from(position, first, low, wanted)
+    return low
+
+
+@inlined
+def window_end(position: np.ndarray, last: int, event: int, reach: int) -> int:
+    """One past the latest of a user's events, before `last`, within `reach` instants after."""
+    high, beyond = min(last, event + reach + 1), element(position, event) + reach + 1
+    if high < last and element(position, high) < beyond:
+        return first_from(position, high, last, beyond)
+    return high
+
+
 @kernel
 def tally(codes: np.ndarray, size: int) -> np.ndarray:
     """`np.bincount`, without its int64 copy of `codes` and without the GIL."""

@@ -14,7 +14,7 @@ from recs import threads
 from recs.data.splits import first_meetings
 from recs.kernels.compiler import inlined, inner, kernel
 from recs.kernels.simd import LANES, aligned_zeros, load, prefetch, splat, total
-from recs.kernels.sparse import first_from
+from recs.kernels.sparse import window_end, window_start
 from recs.models.als import ALS
 from recs.models.als_solver import combine, dot
 
@@ -50,6 +50,19 @@ class _Log(NamedTuple):
     position: np.ndarray
 
 
+class _Table(NamedTuple):
+    vectors: np.ndarray  # (items, padded f)
+    squares: np.ndarray  # (items,): Adagrad's sum of squared slopes
+
+
+class _Batch(NamedTuple):
+    items: np.ndarray  # (_BATCH,) to be picked
+    context: np.ndarray  # (_BATCH, _CONTEXT) items around each
+    weights: np.ndarray  # (_BATCH, _CONTEXT), 0 for an empty place
+    x: np.ndarray  # (_BATCH, padded f): the weighted sum of each context's vectors
+    slopes: np.ndarray  # (_BATCH,) of the loss, by the true item's logit
+
+
 def train(bench: "Workbench", recipes: Sequence[Recipe]) -> list[tuple[np.ndarray, np.ndarray]]:
     """The source and target vectors (items, padded f) for each recipe."""
     events = bench.events
@@ -58,7 +71,7 @@ def train(bench: "Workbench", recipes: Sequence[Recipe]) -> list[tuple[np.ndarra
     with threads.serial_blas():
         while busy := [(at, at + 1) for at, one in enumerate(learners) if one.done < one.batches]:
             threads.run(lambda at, _: learners[at].advance(), busy)
-    return [(learner.sources, learner.targets) for learner in learners]
+    return [(learner.sources.vectors, learner.targets.vectors) for learner in learners]
 
 
 class _Learner:
@@ -74,11 +87,9 @@ class _Learner:
         enough = int(np.clip(wanted, *_EXAMPLES))
         self.batches = -(-min(recipe.epochs * count, max(enough, count)) // _BATCH)
         self.done, self.queue = 0, self.examples[:0]
-        self.sources = _start(bench, recipe) * np.float32(0.5 if recipe.directed else 1)
-        self.sources = self.targets = _aligned(self.sources * bool(count))
-        self.source_squares = self.target_squares = np.full(len(events.items), 0.01, np.float32)
-        if recipe.directed:
-            self.targets, self.target_squares = _aligned(self.sources), self.source_squares.copy()
+        start = _start(bench, recipe) * np.float32((0.5 if recipe.directed else 1) * bool(count))
+        self.sources = _table(start)
+        self.targets = _table(start) if recipe.directed else self.sources
         self.chance_so_far = np.cumsum(bench.popularity**0.75)
 
     def advance(self) -> None:
@@ -90,8 +101,8 @@ class _Learner:
         draws = self.random.random((batches, _NEGATIVES)) * self.chance_so_far[-1]
         negatives = np.searchsorted(self.chance_so_far[:-1], draws).astype(np.int32)
         rates = 0.4 * (1 - np.arange(self.done, self.done + batches) / self.batches)
-        vectors = (self.sources, self.source_squares, self.targets, self.target_squares)
-        _learn(self.log, self.recipe, examples, negatives, rates, *vectors, self.random)
+        tables = (self.sources, self.targets)
+        _learn(self.log, self.recipe, examples, negatives, rates, *tables, self.random)
         self.done += batches
 
 
@@ -103,10 +114,10 @@ def _start(bench: "Workbench", recipe: Recipe) -> np.ndarray:
     return (vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300)).astype(np.float32)
 
 
-def _aligned(values: np.ndarray) -> np.ndarray:
-    copy = aligned_zeros(*values.shape)
-    copy[:] = values
-    return copy
+def _table(start: np.ndarray) -> _Table:
+    vectors = aligned_zeros(*start.shape)
+    vectors[:] = start
+    return _Table(vectors, np.full(len(start), 0.01, np.float32))
 
 
 @kernel
@@ -116,65 +127,102 @@ def _learn(
     examples: np.ndarray,
     negatives: np.ndarray,
     rates: np.ndarray,
-    sources: np.ndarray,
-    source_squares: np.ndarray,
-    targets: np.ndarray,
-    target_squares: np.ndarray,
+    sources: _Table,
+    targets: _Table,
     random: np.random.Generator,
 ) -> None:
-    width, sharpness = sources.shape[1], np.float32(recipe.sharpness)
-    x, rivals = np.empty((_BATCH, width), np.float32), np.empty((_NEGATIVES, width), np.float32)
-    x[:], rivals[:] = 0, 0
-    context, weights = (
+    width = sources.vectors.shape[1]
+    batch = _Batch(
+        np.empty(_BATCH, np.int32),
         np.zeros((_BATCH, _CONTEXT), np.int32),
         np.zeros((_BATCH, _CONTEXT), np.float32),
+        np.zeros((_BATCH, width), np.float32),
+        np.empty(_BATCH, np.float32),
     )
-    slopes, share = np.empty(_BATCH, np.float32), np.float32(min(1, _NEGATIVES / len(targets)))
+    rivals = np.zeros((_NEGATIVES, width), np.float32)
     by_gap = np.maximum(np.arange(_REACH + 1), 1) ** -_RECENCY
-    for batch, rate in enumerate(rates):
-        events = examples[batch * _BATCH : (batch + 1) * _BATCH]
-        for row, event in enumerate(events):
-            _draw_context(log, event, recipe.directed, by_gap, random, context[row], weights[row])
-        for row in range(_BATCH):
-            for k in range(0, width, LANES):
-                prefetch(targets, log.item[events[row]] * width + k)
-            combine(x[row], 0.0, weights[row, 0], sources, context[row, 0] * width)
-            for at in range(1, _CONTEXT):
-                if weights[row, at]:
-                    combine(x[row], 1.0, weights[row, at], sources, context[row, at] * width)
-        for row, item in enumerate(negatives[batch]):
-            combine(rivals[row], 0.0, 1.0, targets, item * width)
-        chances = x @ rivals.T
-        for row in range(_BATCH):
-            own = dot(x, row * width, targets, log.item[events[row]] * width, width)
-            slopes[row] = _softmax(chances[row], own, sharpness, share) - 1
-        x_slopes, rival_slopes = chances @ rivals, chances.T @ x
-        for row in range(_BATCH):
-            item = log.item[events[row]]
-            combine(x_slopes[row], 1.0, slopes[row], targets, item * width)
-            _step(targets, target_squares, item, x[row], slopes[row], rate, recipe.directed)
-            for at in range(_CONTEXT):
-                if weights[row, at]:
-                    source, weight = context[row, at], weights[row, at]
-                    _step(
-                        sources,
-                        source_squares,
-                        source,
-                        x_slopes[row],
-                        weight,
-                        rate,
-                        recipe.directed,
-                    )
-        for row, item in enumerate(negatives[batch]):
-            _step(
-                targets,
-                target_squares,
-                item,
-                rival_slopes[row],
-                np.float32(1),
-                rate,
-                recipe.directed,
-            )
+    for number, rate in enumerate(rates):
+        events = examples[number * _BATCH : (number + 1) * _BATCH]
+        _draw_batch(log, events, recipe.directed, by_gap, random, batch)
+        _gather(batch, negatives[number], sources.vectors, targets.vectors, rivals)
+        chances = batch.x @ rivals.T
+        _judge(batch, chances, targets.vectors, np.float32(recipe.sharpness))
+        slopes = (chances @ rivals, chances.T @ batch.x)
+        _descend(batch, negatives[number], *slopes, sources, targets, rate, recipe.directed)
+
+
+@inner
+def _draw_batch(
+    log: _Log,
+    events: np.ndarray,
+    directed: bool,
+    by_gap: np.ndarray,
+    random: np.random.Generator,
+    batch: _Batch,
+) -> None:
+    for row, event in enumerate(events):
+        far, near = events[min(row + 8, _BATCH - 1)], events[min(row + 4, _BATCH - 1)]
+        prefetch(log.user, far), prefetch(log.indptr, log.user[near])
+        for at in range(far - _REACH, far + _REACH + 1, _REACH):
+            prefetch(log.position, at), prefetch(log.item, at)
+        batch.items[row] = log.item[event]
+        _draw_context(log, event, directed, by_gap, random, batch.context[row], batch.weights[row])
+
+
+@inner
+def _gather(
+    batch: _Batch,
+    negatives: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    rivals: np.ndarray,
+) -> None:
+    """Fill `batch.x`, and `rivals` with the negatives' vectors."""
+    width = sources.shape[1]
+    for row in range(_BATCH):
+        for k in range(0, width, LANES):
+            prefetch(targets, batch.items[row] * width + k)
+            for item in batch.context[min(row + 2, _BATCH - 1)]:
+                prefetch(sources, item * width + k)
+        x, context, weights = batch.x[row], batch.context[row], batch.weights[row]
+        combine(x, 0.0, weights[0], sources, context[0] * width)
+        for at in range(1, _CONTEXT):
+            if weights[at]:
+                combine(x, 1.0, weights[at], sources, context[at] * width)
+    for row, item in enumerate(negatives):
+        combine(rivals[row], 0.0, 1.0, targets, item * width)
+
+
+@inner
+def _judge(batch: _Batch, logits: np.ndarray, targets: np.ndarray, sharpness: np.float32) -> None:
+    """Turn the rivals' `logits` into chances, and fill `batch.slopes`."""
+    width, share = targets.shape[1], np.float32(min(1, _NEGATIVES / len(targets)))
+    for row, item in enumerate(batch.items):
+        own = dot(batch.x, row * width, targets, item * width, width)
+        batch.slopes[row] = _softmax(logits[row], own, sharpness, share) - 1
+
+
+@inner
+def _descend(
+    batch: _Batch,
+    negatives: np.ndarray,
+    x_slopes: np.ndarray,
+    rival_slopes: np.ndarray,
+    sources: _Table,
+    targets: _Table,
+    rate: float,
+    may_shrink: bool,
+) -> None:
+    """Step every vector that the batch used. The slopes given are those through the rivals."""
+    for row, item in enumerate(batch.items):
+        slope = x_slopes[row]
+        combine(slope, 1.0, batch.slopes[row], targets.vectors, item * len(slope))
+        _step(targets, item, batch.x[row], batch.slopes[row], rate, may_shrink)
+        for at, weight in enumerate(batch.weights[row]):
+            if weight:
+                _step(sources, batch.context[row, at], slope, weight, rate, may_shrink)
+    for row, item in enumerate(negatives):
+        _step(targets, item, rival_slopes[row], np.float32(1), rate, may_shrink)
 
 
 @inlined
@@ -194,8 +242,12 @@ def _draw_context(
         log.position[event],
     )
     reach = _REACH if directed else _REACH // 2
-    low = first_from(log.position, first, event, here - reach)
-    high = first_from(log.position, low, last, here if directed else here + reach + 1)
+    low = window_start(log.position, first, event, reach)
+    high = (
+        window_end(log.position, last, event, reach)
+        if not directed
+        else window_start(log.position, low, event, 0)
+    )
     square = 0.0
     for at in range(_CONTEXT):
         other = low + (int(random.random() * (high - low)) if high - low > _CONTEXT else at)
@@ -232,10 +284,9 @@ def _softmax(
     return true / whole
 
 
-@inner
+@inlined
 def _step(
-    vectors: np.ndarray,
-    squares: np.ndarray,
+    table: _Table,
     item: int,
     slope: np.ndarray,
     weight: np.float32,
@@ -243,7 +294,7 @@ def _step(
     may_shrink: bool,
 ) -> None:
     """One Adagrad step along −weight·slope, then back to length 1, or at most 1."""
-    vector, width = vectors[item], len(slope)
+    vector, squares, width = table.vectors[item], table.squares, len(slope)
     squares[item] += dot(slope, 0, slope, 0, width) * weight * weight
     combine(vector, 1.0, -np.float32(rate) * weight / np.sqrt(squares[item]), slope, 0)
     square = dot(vector, 0, vector, 0, width)

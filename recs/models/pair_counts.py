@@ -7,7 +7,7 @@ import numpy as np
 
 from recs.kernels.compiler import inlined, inner, subroutine
 from recs.kernels.simd import LANES, element, prefetch
-from recs.kernels.sparse import Rows, first_from
+from recs.kernels.sparse import Rows, window_end, window_start
 
 ALL = -1  # in place of a number of listed items: so many were met that no list was kept
 _AHEAD = 8  # a user's row is fetched this many users before its use, and its bounds twice as early
@@ -115,13 +115,8 @@ def count_near(pairs: Pairs, target: int, counts: Counts, listing: bool) -> int:
             continue
         there, counted = here, high if flat else 0  # a flat window need not count any entry twice
         first, last = max(element(pairs.indptr, user), counted), element(pairs.indptr, user + 1)
-        # Every instant has an event, so without baskets the window ends just this far out.
-        low = max(first, event - pairs.forward)
-        high = min(last, event + pairs.backward + 1)
-        if low > first and element(position, low - 1) >= here - pairs.forward:
-            low = first_from(position, first, low, here - pairs.forward)
-        if high < last and element(position, high) <= here + pairs.backward:
-            high = first_from(position, high, last, here + pairs.backward + 1)
+        low = window_start(position, first, event, pairs.forward)
+        high = window_end(position, last, event, pairs.backward)
         fresh = math.exp(pairs.fade * (pairs.time[event] - pairs.latest)) if pairs.fade else 1.0
         for entry in range(low, high):
             source = np.uint32(element(pairs.item, entry))
