@@ -20,7 +20,7 @@ from irspack import CosineKNNRecommender
 from scipy import sparse
 
 import recs
-from benchmarks import als_race, limits, reading, serving
+from benchmarks import als_race, limits, reading, serving, tracking
 from benchmarks.datasets import events_of
 from benchmarks.markdown import row, table
 from benchmarks.peers import hits_matrix, implicit_als, with_confidence
@@ -35,6 +35,7 @@ from recs.models.workbench import Workbench
 SHAPES = {
     "short-100k": (20_000, 5_000, 100_000),
     "short-3m": (600_000, 50_000, 3_000_000),
+    "medium-1m": (50_000, 25_000, 1_200_000),
     "long-2m": (12_000, 8_000, 2_000_000),
     "long-20m": (200_000, 17_700, 20_000_000),
 }
@@ -46,6 +47,7 @@ LOGS = (
     "diginetica:64",
     "short-100k:128",
     "short-3m:32",
+    "medium-1m:48",
     "long-2m:100",
     "long-20m:32",
 )
@@ -210,7 +212,7 @@ def compile_time() -> str:
 
 def main() -> None:
     races = ["fit", "lists", "requests", "similarity", "sweep", "scaling"]
-    everything = [*races, "reading", "serving", "limits", "compile"]
+    everything = [*races, "reading", "serving", "tracking", "limits", "compile"]
     parser = argparse.ArgumentParser(description="Time this library beside its peers.")
     parser.add_argument("--logs", nargs="+", default=LOGS, metavar="NAME:F")
     parser.add_argument("--jobs", nargs="+", choices=everything, default=everything)
@@ -227,6 +229,8 @@ def main() -> None:
             print(line("Read a CSV", "3 million rows", in_turns(reading.jobs(Path(folder)), 8)))
     if "serving" in options.jobs:
         print("", *serving.HEADER, *serving.rows(), sep="\n")
+    if "tracking" in options.jobs:
+        print("", tracking.report(), sep="\n")
     if "limits" in options.jobs:
         print("", limits.report(), sep="\n")
     if "compile" in options.jobs:

@@ -101,7 +101,7 @@ class _Learner:
         draws = self.random.random((batches, _NEGATIVES)) * self.chance_so_far[-1]
         negatives = np.searchsorted(self.chance_so_far[:-1], draws).astype(np.int32)
         rates = 0.4 * (1 - np.arange(self.done, self.done + batches) / self.batches)
-        tables = (self.sources, self.targets)
+        tables = (*self.sources, *self.targets)
         _learn(self.log, self.recipe, examples, negatives, rates, *tables, self.random)
         self.done += batches
 
@@ -127,11 +127,14 @@ def _learn(
     examples: np.ndarray,
     negatives: np.ndarray,
     rates: np.ndarray,
-    sources: _Table,
-    targets: _Table,
+    sources: np.ndarray,
+    source_squares: np.ndarray,
+    targets: np.ndarray,
+    target_squares: np.ndarray,
     random: np.random.Generator,
 ) -> None:
-    width = sources.vectors.shape[1]
+    width = sources.shape[1]
+    tables = (_Table(sources, source_squares), _Table(targets, target_squares))
     batch = _Batch(
         np.empty(_BATCH, np.int32),
         np.zeros((_BATCH, _CONTEXT), np.int32),
@@ -144,11 +147,11 @@ def _learn(
     for number, rate in enumerate(rates):
         events = examples[number * _BATCH : (number + 1) * _BATCH]
         _draw_batch(log, events, recipe.directed, by_gap, random, batch)
-        _gather(batch, negatives[number], sources.vectors, targets.vectors, rivals)
+        _gather(batch, negatives[number], sources, targets, rivals)
         chances = batch.x @ rivals.T
-        _judge(batch, chances, targets.vectors, np.float32(recipe.sharpness))
+        _judge(batch, chances, targets, np.float32(recipe.sharpness))
         slopes = (chances @ rivals, chances.T @ batch.x)
-        _descend(batch, negatives[number], *slopes, sources, targets, rate, recipe.directed)
+        _descend(batch, negatives[number], *slopes, *tables, rate, recipe.directed)
 
 
 @inner

@@ -69,9 +69,10 @@ def similarities(bench: "Workbench", rule: Similarity) -> Rows:
     if left_out.any():
         theirs = np.repeat(left_out, np.diff(bench.by_user.indptr))
         sizes = sizes - np.bincount(bench.by_user.column[theirs], minlength=len(sizes))
+    sizes = sizes.astype(np.float32)
     scales = (np.maximum(sizes + rule.shrinkage, 1) ** -rule.source_power).astype(np.float32)
     pairs = _pairs(bench, rule, left_out)
-    items = _Items(sizes.astype(np.float32), scales, *bench.priorities)
+    items = _Items(sizes, scales, *bench.priorities)
     rule = rule._replace(neighbors=min(rule.neighbors, len(sizes)), forward=pairs.forward)
     ranges = threads.chunks(pairs.by_item.indptr * 8 + np.arange(len(sizes) + 1) * 40)
     pieces = threads.run(lambda a, b: _neighbors(a, b, pairs, items, rule), ranges)
