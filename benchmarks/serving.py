@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import recs
-from recs.pyfunc import SIGNATURE
+from flows.registry.packaging import save_pyfunc
 from recs.serving.messages import MAX_HISTORY
 
 HEADER = ["| Serving | Measured | Target |", "|---|---|---|"]
@@ -144,6 +144,7 @@ def rows(items: int = ITEMS, seconds: int = SECONDS) -> list[str]:
         with running(serve, "/recommend", folder, {}) as server:
             restart = time.perf_counter() - started
             first = server.ask(plain[0] | {"history": longest["history"][:3], "explain": True})
+        save_pyfunc(model, folder / "pyfunc")
         theirs = _mlflow(folder, users, seconds)
 
     table = [
@@ -179,19 +180,6 @@ def _beside(server: Target, light: list[Any], heavy: Any, seconds: int) -> tuple
 
 
 def _mlflow(folder: Path, users: list[str], seconds: int) -> Load:
-    import flows  # noqa: F401  (turns MLflow's telemetry off)
-
-    # isort: split
-    import mlflow.pyfunc
-    from mlflow.models import ModelSignature
-
-    mlflow.pyfunc.save_model(
-        str(folder / "pyfunc"),
-        loader_module="recs.pyfunc",
-        data_path=str(folder / "model"),
-        signature=ModelSignature.from_dict(SIGNATURE),
-        pip_requirements=[],
-    )
     bodies = [{"dataframe_records": [{"user": user}]} for user in users]
     command = ["mlflow", "models", "serve", "-m", "pyfunc", "--env-manager", "local"]
     with running(command, "/invocations", folder, bodies[0]) as server:

@@ -4,7 +4,10 @@ import os
 import platform
 import shutil
 import warnings
+from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import recs
 from flows.registry.champion import SAVED_MODEL, local_path
@@ -14,35 +17,48 @@ from recs.recommender import Recommender
 
 MODELS = "models"
 
-# Left to MLflow, inferring this takes seconds and misses this package.
-_ENVIRONMENT = {
-    "name": "recs",
-    "channels": ["conda-forge"],
-    "dependencies": [
-        f"python={platform.python_version()}",
-        "pip",
-        {"pip": [f"recs-pipeline=={recs.__version__}"]},
-    ],
-}
+# What `recs.pyfunc` imports. Left to MLflow, inferring these takes seconds.
+REQUIRED = (
+    "filelock",
+    "joblib",
+    "llvmlite",
+    "numba",
+    "numpy",
+    "pandas",
+    "psutil",
+    "pyarrow",
+    "scipy",
+    "threadpoolctl",
+)
 
 
-def upload(model: Recommender, registry: Registry, run_id: str, scratch: Path) -> str:
-    """Store `model` among the run's artifacts, and return its URI."""
+def save_pyfunc(model: Recommender, package: Path) -> None:
+    """Write `model` as an MLflow model, with a copy of `recs` for where that is not installed."""
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
 
-    saved, package = scratch / Path(SAVED_MODEL).name, scratch / registry.name / "pyfunc"
-    model.save(saved)
-    with warnings.catch_warnings():
+    package.mkdir(parents=True)
+    with TemporaryDirectory(dir=package.parent) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*input example")  # it would hold someone's history
+        saved = Path(scratch, Path(SAVED_MODEL).name)
+        model.save(saved)
         mlflow.pyfunc.save_model(
             str(package),
             loader_module="recs.pyfunc",
             data_path=str(saved),
+            code_paths=list(recs.__path__),
             signature=ModelSignature.from_dict(SIGNATURE),
-            conda_env=_ENVIRONMENT,
+            conda_env=_environment(),
         )
-    shutil.rmtree(saved)
+    # MLflow puts the copy first on sys.path, where it would hide an installed `recs` and its
+    # compiled kernels. As a namespace package, it yields to a regular one anywhere on the path.
+    (package / "code" / "recs" / "__init__.py").unlink()
+
+
+def upload(model: Recommender, registry: Registry, run_id: str, scratch: Path) -> str:
+    """Store `model` among the run's artifacts, and return its URI."""
+    package = scratch / registry.name / "pyfunc"
+    save_pyfunc(model, package)
     registry.client.log_artifacts(run_id, str(package), f"{MODELS}/{registry.name}")
     shutil.rmtree(package.parent)
     uri = _uri(registry, run_id)
@@ -54,11 +70,18 @@ def upload(model: Recommender, registry: Registry, run_id: str, scratch: Path) -
 def discard_unregistered(registry: Registry, run_id: str) -> None:
     """Delete the models that a broken run stored and never registered."""
     client = registry.client
-    used = {version.source for version in client.search_model_versions(f"run_id='{run_id}'")}
+    used = {found.source for found in client.search_model_versions(f"run_id='{run_id}'")}
     for entry in client.list_artifacts(run_id, MODELS):
         uri = _uri(Registry(registry.home, Path(entry.path).name, client), run_id)
         if uri not in used:
             registry.delete_files(uri)
+
+
+def _environment() -> dict[str, Any]:
+    """It never names this distribution: on a public index, anyone could take that name."""
+    pinned = [f"{name}=={version(name)}" for name in REQUIRED]
+    dependencies = [f"python={platform.python_version()}", "pip", {"pip": pinned}]
+    return {"name": "recs", "channels": ["conda-forge"], "dependencies": dependencies}
 
 
 def _uri(registry: Registry, run_id: str) -> str:

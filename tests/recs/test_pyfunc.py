@@ -1,8 +1,11 @@
 import json
 import os
+import re
+import shutil
 import socket
 import subprocess
 import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,10 +14,18 @@ import pandas as pd
 import psutil
 import pytest
 
-import flows  # noqa: F401  (turns MLflow's telemetry off)
 import recs
-from recs.pyfunc import SIGNATURE, Predictor
+from flows.registry.packaging import REQUIRED, save_pyfunc
+from recs.pyfunc import Predictor
 from tests.servers import PATIENCE, until
+
+LIBRARY = Path(recs.__file__).parent
+PREDICT = """
+import json, sys, mlflow.pyfunc, pandas
+lists = mlflow.pyfunc.load_model(sys.argv[1]).predict(pandas.DataFrame({"user": ["007"]}))
+files = [module.__file__ for name, module in sys.modules.items() if name.startswith("recs.")]
+print(json.dumps([lists.to_dict("records"), files]))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -25,27 +36,22 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def invoke(model, tmp_path_factory):
-    """Posts to a real `mlflow models serve`."""
-    import mlflow.pyfunc
-    from mlflow.models import ModelSignature
+def package(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("pyfunc") / "pyfunc"
+    save_pyfunc(model, path)
+    return path
 
-    folder = tmp_path_factory.mktemp("pyfunc")
-    model.save(folder / "model")
-    mlflow.pyfunc.save_model(
-        str(folder / "pyfunc"),
-        loader_module="recs.pyfunc",
-        data_path=str(folder / "model"),
-        signature=ModelSignature.from_dict(SIGNATURE),
-        pip_requirements=[],
-    )
+
+@pytest.fixture(scope="module")
+def invoke(package):
+    """Posts to a real `mlflow models serve`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = f"-m mlflow models serve -m pyfunc --env-manager local -h 127.0.0.1 -p {port}"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     server = psutil.Popen(
         [sys.executable, *command.split()],
-        cwd=folder,
+        cwd=package.parent,
         env=os.environ | {"PATH": path},
         stdout=subprocess.DEVNULL,
     )
@@ -102,3 +108,35 @@ def test_mistakes_are_refused(invoke, model, row, named):
     assert invoke({"dataframe_records": [row]}).status_code == 400
     with pytest.raises(recs.RecsError, match=named):
         Predictor(model).predict(pd.DataFrame([row]))
+
+
+def predicted(package, *flags, **environment):
+    """The lists that MLflow gives in a new process, and the library's files that it imported."""
+    command = [sys.executable, *flags, "-c", PREDICT, package]
+    output = subprocess.check_output(command, cwd=package.parent, env=os.environ | environment)
+    lists, files = json.loads(output)
+    return lists, [Path(file) for file in files]
+
+
+def test_an_installed_library_is_preferred_to_the_models_copy(package, model):
+    lists, files = predicted(package)
+    assert lists == [expected(model, user="007")]
+    assert files and all(file.is_relative_to(LIBRARY) for file in files)
+
+
+def test_the_models_copy_serves_with_only_what_its_environment_names(package, model, tmp_path):
+    copy = shutil.copytree(package, tmp_path / "pyfunc")
+    model.warm()
+    for compiled in LIBRARY.glob("*/__pycache__"):  # spares the copy compiling its kernels
+        shutil.copytree(compiled, copy / "code" / compiled.relative_to(LIBRARY.parent))
+    # -S skips the .pth file through which a checkout is installed.
+    lists, files = predicted(copy, "-S", PYTHONPATH=sysconfig.get_path("purelib"))
+    assert lists == [expected(model, user="007")]
+    assert files and all(file.is_relative_to(copy) for file in files)
+
+    source = "\n".join(file.read_text() for file in files)
+    imported = re.findall(r"^ *(?:import (\w+)|from (\w+)\S* import )", source, re.M)
+    assert set(map("".join, imported)) - sys.stdlib_module_names == {"recs", *REQUIRED}
+    named = re.findall(r"^(.+)==", (copy / "requirements.txt").read_text(), re.M)
+    assert named == ["mlflow", *REQUIRED]
+    assert not [file for file in copy.glob("*.*") if "recs-pipeline" in file.read_text()]
