@@ -3,6 +3,8 @@
 import errno
 from typing import TYPE_CHECKING
 
+from recs.data.sql import redacted
+
 if TYPE_CHECKING:
     from flows.training.result import Result
 
@@ -13,6 +15,13 @@ class Refused(Exception):
     def __init__(self, reason: str, result: "Result | None" = None) -> None:
         super().__init__(reason)
         self.result = result
+
+
+def first_cause(error: BaseException) -> str:
+    """The error behind all others, such as "Connection refused", in one line with no password."""
+    while isinstance(earlier := error.__cause__ or error.__context__, Exception):
+        error = earlier
+    return " ".join(map(redacted, str(error).partition("\n")[0].split()))[:300].rstrip(".")
 
 
 def is_full_disk(error: BaseException | None) -> bool:

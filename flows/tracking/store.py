@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from flows.errors import is_full_disk
+from flows.errors import first_cause, is_full_disk
 from flows.home import Home, recorded_artifacts, sqlite_uri
 from recs.data.sql import redacted
 from recs.errors import RecsError
@@ -46,14 +46,12 @@ def explained(home: Home) -> Iterator[None]:
         if is_full_disk(error):
             raise
         uri = home.tracking_uri
-        first: BaseException = error
-        while isinstance(earlier := first.__cause__ or first.__context__, Exception):
-            first = earlier  # "Connection refused", not the four errors that wrap it
-        cause = " ".join(map(redacted, str(first).partition("\n")[0].split()))[:300].rstrip(".")
         mend = "Check that the disk has room, or restore the home from a backup"
         if not home.is_embedded:
             mend = "Check MLFLOW_TRACKING_URI, and that its server is up"
-        raise RecsError(f"MLflow at {redacted(uri)} failed: {cause}. {mend}.") from None
+        raise RecsError(
+            f"MLflow at {redacted(uri)} failed: {first_cause(error)}. {mend}."
+        ) from None
 
 
 @cache

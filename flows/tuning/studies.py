@@ -3,17 +3,22 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.storages.journal._file import BaseJournalFileLock
+from sqlalchemy.exc import SQLAlchemyError
 
 from flows import sources
+from flows.errors import first_cause, is_full_disk
 from flows.home import Home
 from recs.data import sql
 from recs.errors import RecsError
@@ -40,10 +45,25 @@ def open_storage(location: str, sweep: str = "") -> BaseStorage:
     if sql.is_url(location):
         with sql.connect(sources.opened(location)) as connection:
             url = connection.engine.url.render_as_string(hide_password=False)
+        with explained(location):
             return RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
     path = Path(location)
     path.parent.mkdir(mode=0o700, exist_ok=True)
     return JournalStorage(JournalFileBackend(location, _JournalLock(path)))
+
+
+@contextmanager
+def explained(location: str) -> Iterator[None]:
+    """Turn a failure of the studies' database into one message, without the URL's password."""
+    try:
+        yield
+    except (StorageInternalError, SQLAlchemyError) as error:
+        if is_full_disk(error):
+            raise
+        raise RecsError(
+            f"The studies' database {sql.redacted(location)} failed: {first_cause(error)}. "
+            "Check --studies, and that its server is up and lets this user write."
+        ) from None
 
 
 def begin_sweep(home: Home, name: str, conditions: Any) -> tuple[str, bool]:

@@ -10,7 +10,7 @@ from flows.orchestration.connection import announce, step
 from flows.terminal import say
 from flows.tracking.runs import ROLE, Run, prefixed
 from flows.tuning.search import Trial, Workers, search
-from flows.tuning.studies import open_storage
+from flows.tuning.studies import explained, open_storage
 from flows.tuning.tuned import Tuned, params
 from recs.data.splits import Fold
 from recs.data.summary import counted
@@ -54,21 +54,22 @@ def tune(
     started = time.monotonic()
     run = sweep.run.child(family, {ROLE: "family", "family": family})
     log = _TrialLog(family, sweep, run)
-    found = search(
-        FAMILIES[family],
-        fold,
-        storage=open_storage(sweep.storage, sweep.name),
-        study_name=sweep.study_name(family),
-        trials=sweep.trials,
-        deadline=deadline,
-        seed=sweep.seed,
-        metric=sweep.metric,
-        ranges=sweep.ranges.get(family, {}),
-        starts=starts,
-        parts=dict(parts or {}),
-        on_trial=log.follow,
-        workers=sweep.workers,
-    )
+    with explained(sweep.storage):
+        found = search(
+            FAMILIES[family],
+            fold,
+            storage=open_storage(sweep.storage, sweep.name),
+            study_name=sweep.study_name(family),
+            trials=sweep.trials,
+            deadline=deadline,
+            seed=sweep.seed,
+            metric=sweep.metric,
+            ranges=sweep.ranges.get(family, {}),
+            starts=starts,
+            parts=dict(parts or {}),
+            on_trial=log.follow,
+            workers=sweep.workers,
+        )
     resumed = [trial for trial in found.trials if trial.number not in log.numbers]
     for trial in resumed:
         log.record(trial)
