@@ -42,10 +42,25 @@ def option(
     return field(default=default, metadata={"help": text, "low": low, "high": high, **details})
 
 
+def options_of(declared: Any) -> list[Field[Any]]:
+    """The fields of a class of options that a user can set."""
+    return [entry for entry in fields(declared) if "help" in entry.metadata]
+
+
 def build(declared: type[T], given: Mapping[str, Any]) -> T:
     """Options from keywords. A misspelt one is an error that suggests the right one."""
-    require_known(given, [entry.name for entry in fields(declared)], "option")  # type: ignore[arg-type]
-    return declared(**given)
+    require_known(given, [entry.name for entry in options_of(declared)], "option")
+    stated = tuple(name for name, value in given.items() if value is not None)
+    return declared(**{**given, "stated": stated})
+
+
+def chosen(options: Any, declared: Any) -> dict[str, Any]:
+    """The options of the class `declared` that were set, even if to their defaults."""
+    return {
+        entry.name: getattr(options, entry.name)
+        for entry in options_of(declared)
+        if entry.name in options.stated or getattr(options, entry.name) != entry.default
+    }
 
 
 def require_known(names: Iterable[str], known: Iterable[str], what: str, where: str = "") -> None:

@@ -20,6 +20,7 @@ class Common:
     name: str = option("The registered model", "recs")
     threads: int | None = option("Threads for the kernels; by default, every usable core", low=1)
     json: bool = option("Print one JSON document", False)
+    stated: tuple[str, ...] = ()  # the options that were set, which `build` notes
 
     def __post_init__(self) -> None:
         for entry in fields(self):

@@ -2,12 +2,12 @@
 
 import os
 import tomllib
-from dataclasses import Field, fields
+from dataclasses import Field
 from pathlib import Path
 from typing import Any
 
 from flows.cli import commands
-from flows.declaration import converted, require_known
+from flows.declaration import converted, options_of, require_known
 from flows.options import Reading
 from flows.sources import is_path
 from recs.errors import RecsError
@@ -17,7 +17,7 @@ DEFAULT_FILE = "recs.toml"
 
 def configured(command: str, file: str | None) -> dict[str, Any]:
     """What the file, and then the environment, say of a command's options."""
-    declared = fields(commands.load(command).Options)
+    declared = options_of(commands.load(command).Options)
     file = file or os.environ.get("RECS_CONFIG")
     path = Path(file or DEFAULT_FILE).expanduser()
     found = _from_file(path, command) if file or path.exists() else {}
@@ -43,7 +43,7 @@ def _from_file(path: Path, command: str) -> dict[str, Any]:
     shared, tables = _sections(path)
     own = tables.get(command, {})
     found = {}
-    for entry in fields(commands.load(command).Options):
+    for entry in options_of(commands.load(command).Options):
         value = own.get(entry.name, shared.get(entry.name) if _is_shared(entry) else None)
         if value is not None:
             value = _checked(entry, value, str(path))
@@ -62,7 +62,7 @@ def _sections(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     except ValueError as error:
         raise RecsError(f"{path} is not TOML in UTF-8: {error}. Mend it.") from None
     known = {
-        name: [entry.name for entry in fields(commands.load(name).Options)]
+        name: [entry.name for entry in options_of(commands.load(name).Options)]
         for name in commands.COMMANDS
     }
     tables = {

@@ -4,13 +4,22 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import Field, fields
+from dataclasses import Field
 from typing import Any, NoReturn
 
 import recs
 from flows.cli import commands
 from flows.cli.config import DEFAULT_FILE, configured
-from flows.declaration import choices, is_list, kind, require_known, spelling, split
+from flows.declaration import (
+    build,
+    choices,
+    is_list,
+    kind,
+    options_of,
+    require_known,
+    spelling,
+    split,
+)
 from flows.errors import Refused, is_full_disk
 from flows.options import Common
 from flows.terminal import say
@@ -58,7 +67,7 @@ def _run(arguments: list[str]) -> None:
     require_known([name], commands.COMMANDS, "command")
     command = commands.load(name)
     given = _parsed(name, arguments)
-    options = command.Options(**configured(name, given.pop("config", None)) | given)
+    options = build(command.Options, configured(name, given.pop("config", None)) | given)
     if options.threads:
         os.environ["RECS_THREADS"] = str(options.threads)  # child processes follow it too
     command.run(options)
@@ -92,8 +101,9 @@ def _parsed(name: str, arguments: list[str]) -> dict[str, Any]:
     )
     reading = parser.add_argument_group("reading the log")
     common = parser.add_argument_group("every command")
-    groups = dict.fromkeys(fields(ReadOptions), reading) | dict.fromkeys(fields(Common), common)
-    declared = [entry for entry in fields(command.Options) if entry.metadata.get("flag", True)]
+    groups = dict.fromkeys(options_of(ReadOptions), reading)
+    groups |= dict.fromkeys(options_of(Common), common)
+    declared = [entry for entry in options_of(command.Options) if entry.metadata.get("flag", True)]
     for entry in declared:
         _add(groups.get(entry, parser), entry)
     common.add_argument("--config", metavar="FILE", help=CONFIG_HELP)

@@ -14,6 +14,7 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import DeploymentApplyError
 from prefect.runner import Runner
 
+from flows.declaration import build
 from flows.home import Home
 from flows.options import Scheduling, Training, values
 from flows.orchestration.connection import require_answer
@@ -80,7 +81,7 @@ class _Schedule:
     async def _begin(self, client: PrefectClient) -> None:
         options = self._options
         place: dict[str, Any] = {"home": options.home, "name": options.name}
-        stored = runs.Parameters(**self._deployed["retrain"].parameters | place)
+        stored = build(runs.Parameters, self._deployed["retrain"].parameters | place)
         _, champion = runs.completed(stored)
         _show(self._home, self._deployed, options.json)
         if champion is None:

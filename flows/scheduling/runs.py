@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import Field, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +11,7 @@ from prefect import Flow, flow
 
 import recs
 from flows import sources
+from flows.declaration import build, chosen, options_of
 from flows.errors import Refused
 from flows.home import Home
 from flows.options import Exporting, Retraining, Training, values
@@ -37,12 +38,8 @@ class Parameters(Exporting, Training):
 
 
 def stored(options: Any) -> dict[str, Any]:
-    """The options that differ from their defaults, as a deployment keeps them."""
-    given = {
-        entry.name: getattr(options, entry.name)
-        for entry in fields(Parameters)
-        if entry.name not in FROM_RUNNER and getattr(options, entry.name) != entry.default
-    }
+    """The options that were set, as a deployment keeps them."""
+    given = {k: v for k, v in chosen(options, Parameters).items() if k not in FROM_RUNNER}
     return given | {name: sources.absolute(given[name]) for name in LOCATIONS if name in given}
 
 
@@ -70,7 +67,7 @@ def run(parameters: dict[str, Any], tune: bool) -> None:
     say(f"\n{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC: a run on {place['name']} starts")
     try:
         filled = {name: value for name, value in parameters.items() if value != ""}
-        given = Parameters(**filled | place)
+        given = build(Parameters, filled | place)
         options, champion = completed(given)
         if tune or champion is None:
             result = train_flow.fn(Training(**values(options, Training)))
@@ -94,13 +91,11 @@ def export_lists(result: Result, options: Parameters) -> None:
 
 def _deployed(function: Callable[..., None], like: Flow[..., Any]) -> Flow[..., None]:
     """`function` as a flow whose form in Prefect's UI has a field for each option."""
-    declared = [entry for entry in fields(Parameters) if entry.name not in FROM_RUNNER]
+    declared = [entry for entry in options_of(Parameters) if entry.name not in FROM_RUNNER]
     declared.sort(key=lambda entry: entry.name not in ("events", "catalog"))
-    named = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    function.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [inspect.Parameter(e.name, named, default=e.default, annotation=e.type) for e in declared]
-    )
-    function.__annotations__ = {entry.name: entry.type for entry in declared}
+    form = [_form_field(entry) for entry in declared]
+    function.__signature__ = inspect.Signature(form)  # type: ignore[attr-defined]
+    function.__annotations__ = {field.name: field.annotation for field in form}
     lines = [f"    {entry.name}: {entry.metadata['help']}" for entry in declared]
     function.__doc__ = "\n".join([f"{like.description}\n\nArgs:", *lines])
     command = like.name.removeprefix("recs-")
@@ -110,6 +105,18 @@ def _deployed(function: Callable[..., None], like: Flow[..., Any]) -> Flow[..., 
         flow_run_name=lambda: f"{command} {os.environ['RECS_NAME']}",
         persist_result=False,
     )(function)
+
+
+def _form_field(entry: Field[Any]) -> inspect.Parameter:
+    """An option that the champion remembers starts empty, since a default would overrule it."""
+    kind: Any = entry.type
+    remembered = entry in options_of(Retraining)
+    return inspect.Parameter(
+        entry.name,
+        inspect.Parameter.POSITIONAL_OR_KEYWORD,
+        default=None if remembered else entry.default,
+        annotation=kind | None if remembered else kind,
+    )
 
 
 def _by_name(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:

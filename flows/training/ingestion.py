@@ -1,11 +1,12 @@
 """A run's data: read, filtered and split, and what a version remembers of how."""
 
 import hashlib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import recs
 from flows import sources
+from flows.declaration import chosen
 from flows.options import Common, Retraining, values
 from flows.orchestration.connection import announce, step
 from flows.registry.record import Coverage, Record
@@ -96,11 +97,7 @@ def remembered(options: Retraining) -> dict[str, Any]:
 
 def recalled(options: Retraining, champion: Record) -> Retraining:
     """The champion's options, except where `options` give their own."""
-    given = {
-        entry.name: getattr(options, entry.name)
-        for entry in fields(Retraining)
-        if getattr(options, entry.name) != entry.default
-    }
+    given = chosen(options, Retraining)
     earlier = dict(champion.options)
     for source, prefix in (("events", ""), ("catalog", "catalog_")):
         parts = {f"{prefix}table", f"{prefix}query"}

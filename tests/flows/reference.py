@@ -1,11 +1,10 @@
 """Writes docs/reference.md from the declared options: `python -m tests.flows.reference`."""
 
-from dataclasses import fields
 from pathlib import Path
 
 from flows.cli import commands
 from flows.cli.main import CONFIG_HELP
-from flows.declaration import choices, kind, spelling
+from flows.declaration import choices, kind, options_of, spelling
 from flows.options import Cataloging, Common
 from recs.data.reading.options import ReadOptions
 
@@ -63,8 +62,8 @@ def render():
     parts = [INTRODUCTION]
     for title, group in GROUPS.items():
         config = [f"| `--config` | | {CONFIG_HELP} |\n"] if group is Common else []
-        parts.append(f"## {title}\n\n" + "".join([_table(fields(group)), *config]))
-    grouped = {entry for group in GROUPS.values() for entry in fields(group)}
+        parts.append(f"## {title}\n\n" + "".join([_table(options_of(group)), *config]))
+    grouped = {entry for group in GROUPS.values() for entry in options_of(group)}
     for name in commands.COMMANDS:
         command = commands.load(name)
         parts.append(f"## `recs {name}`\n\n{command.__doc__.strip()}\n")
@@ -75,7 +74,7 @@ def render():
         ]
         if links:
             parts.append(f"It takes the {' and the '.join(links)}.\n")
-        if own := [entry for entry in fields(command.Options) if entry not in grouped]:
+        if own := [entry for entry in options_of(command.Options) if entry not in grouped]:
             parts.append(_table(own))
     return "\n".join(parts)
 

@@ -2,13 +2,13 @@
 
 import json
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import recs
 from flows.cli.config import DEFAULT_FILE
-from flows.declaration import option
+from flows.declaration import option, options_of
 from flows.options import Cataloging, Reading, Training
 from flows.terminal import show, show_json
 from recs.data.sql import has_literal_password, is_url
@@ -63,7 +63,7 @@ def run(options: Options) -> None:
 def _entries(options: Options, folder: Path) -> list[str]:
     given: list[str] = []
     suggested = []
-    for entry in fields(Training):
+    for entry in options_of(Training):
         value: Any = getattr(options, entry.name, None)
         text = _comment(entry.metadata["help"])
         if getattr(options, entry.name, entry.default) != entry.default and entry.name != "json":

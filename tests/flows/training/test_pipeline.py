@@ -15,13 +15,16 @@ import sqlalchemy as sa
 import flows
 import recs
 from flows.cli.main import main
+from flows.declaration import build
 from flows.home import Home
+from flows.options import Scheduling
 from flows.orchestration.connection import connected
 from flows.registry.champion import locate
 from flows.registry.versions import Registry
 from flows.terminal import say
 from flows.tracking import turns
 from flows.tracking.runs import Run
+from flows.tuning import studies
 from recs.data import sql
 from recs.models.families import FAMILIES
 from tests.postgres import PASSWORD, postgres  # noqa: F401
@@ -170,6 +173,30 @@ def test_retrain_promote_rollback_and_prune(trained, home, cli, tmp_path):
     assert locate(home, "recs")[0] == "2"
 
 
+def test_retrain_keeps_the_champions_options_unless_one_is_set_even_to_its_default(home, cli):
+    def used():
+        options = Registry.existing(Home(home), "own").champion().record.options
+        return options["seed"], options["metric"], options["ties"]
+
+    place, log = {"home": home, "name": "own"}, home / "log.parquet"
+    flows.train(LOG[:300], models="popular", seed=5, metric="mrr_at_5", ties="file-order", **place)
+    flows.retrain(LOG[:310], metric="ndcg_at_10", seed=None, **place)
+    assert used() == (5, "ndcg_at_10", "file-order")
+    LOG[:320].to_parquet(log)
+    cli("retrain", log, "--name", "own", "--seed", 0)
+    assert used() == (0, "ndcg_at_10", "file-order")
+
+
+def test_a_failure_of_the_studies_database_is_told_as_its_own(home, tmp_path):
+    url = f"sqlite:///{tmp_path / 'studies.db'}"
+    studies.location(Home(home), url)
+    with sql.engine(url).begin() as connection:
+        refuse = "BEFORE INSERT ON trials BEGIN SELECT RAISE(FAIL, 'no more trials'); END"
+        connection.exec_driver_sql(f"CREATE TRIGGER refuse {refuse}")
+    with pytest.raises(recs.RecsError, match=r"^The studies' database .* no more trials\. Check"):
+        flows.train(LOG, home=home, models="popular", studies=url)
+
+
 def test_a_poorer_challenger_ships_the_champions_settings_on_todays_data(trained, home):
     result = flows.train(LOG, home=home, models=["trending"], timeout=0)
     assert len(result.families["trending"].trials) == 1
@@ -204,6 +231,19 @@ def test_a_model_worse_than_popular_fails_the_run_and_stays_registered(home, pre
     for name in ("poor", "poor-als"):
         registry = Registry.existing(Home(home), name)
         assert (len(registry.versions()), registry.champion()) == (1, None)
+
+
+def test_a_scheduled_run_takes_the_champions_options_unless_one_is_set(home, monkeypatch):
+    from flows.scheduling import runs
+
+    monkeypatch.setenv("RECS_HOME", str(home))
+    monkeypatch.setenv("RECS_NAME", "own")
+    flows.train(LOG[:300], home=home, name="own", models="popular", seed=5, metric="mrr_at_5")
+    LOG[:310].to_parquet(home / "log.parquet")
+    schedule = build(Scheduling, {"events": home / "log.parquet", "seed": 0})
+    runs.FLOWS["retrain"](**runs.stored(schedule))
+    options = Registry.existing(Home(home), "own").champion().record.options
+    assert (options["seed"], options["metric"]) == (0, "mrr_at_5")
 
 
 def test_a_tiny_log_is_promoted_unevaluated_inside_a_users_flow(home, prefect_client):
@@ -266,7 +306,7 @@ def test_no_password_of_a_log_a_catalog_or_the_studies_is_kept_anywhere(
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    shop, studies = (request.getfixturevalue("postgres")(name) for name in ("shop", "studies"))
+    shop, optuna = (request.getfixturevalue("postgres")(name) for name in ("shop", "studies"))
     LOG.to_sql("hits", sql.engine(shop), index=False)
     SHOP.catalog.to_sql("items", sql.engine(shop), index=False)
     monkeypatch.setenv("DB_PASSWORD", PASSWORD)
@@ -276,7 +316,7 @@ def test_no_password_of_a_log_a_catalog_or_the_studies_is_kept_anywhere(
 
     with pytest.raises(recs.RecsError, match="authentication") as wrong:
         flows.train(shop.replace(PASSWORD, f"{PASSWORD}-mistyped"), **options)
-    results = [flows.train(url, catalog=url, studies=studies, **options) for url in (shop, named)]
+    results = [flows.train(url, catalog=url, studies=optuna, **options) for url in (shop, named)]
     results.append(flows.retrain(**place))
     assert [result.outcome for result in results] == ["promoted", "promoted", "unchanged"]
 
