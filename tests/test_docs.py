@@ -1,25 +1,18 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LIBRARY_PAGES = ("README.md", "models.md", "evaluation.md", "architecture.md")
+from tests.manual import FLOW_PAGES, PAGES, examples, run_examples
+
+LIBRARY_PAGES = [page for page in PAGES if examples(page) and page not in FLOW_PAGES]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if p.name in LIBRARY_PAGES], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", LIBRARY_PAGES, ids=lambda page: page.name)
 def test_library_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks(page, "python")), {"__name__": __name__})
+    run_examples(page)
     assert capsys.readouterr().out
 
 

@@ -27,6 +27,7 @@ from flows.tracking.runs import Run
 from flows.tuning import studies
 from recs.data import sql
 from recs.models.families import FAMILIES
+from tests.manual import FLOW_PAGES, run_examples
 from tests.postgres import PASSWORD, postgres  # noqa: F401
 
 SHOP = recs.simulate_shop(600, 100, 8000)
@@ -258,6 +259,20 @@ def test_a_tiny_log_is_promoted_unevaluated_inside_a_users_flow(home, prefect_cl
     assert prefect_client.read_flow_run(result.flow_run_id).parent_task_run_id
     assert (result.promoted, result.winner, result.candidate.test) == (True, "blend", None)
     assert [entry.item for entry in recs.load(result.folder).recommend("b")] == ["y"]
+
+
+def test_the_manuals_examples_run(prefect_client, tmp_path, monkeypatch, capsys, request):
+    import mlflow
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # loading a model adds to it
+    request.addfinalizer(lambda: mlflow.set_tracking_uri(None))
+    tuning, _ = map(run_examples, FLOW_PAGES)
+    assert tuning["model"].recommend("17")[0].item in capsys.readouterr().out
+
+    flows.train(LOG[:300], name="shop", models="popular")
+    LOG[:310].to_csv("events.csv", index=False)
+    assert tuning["nightly"]() == "2"
 
 
 def test_a_mistake_is_not_retried_and_leaves_the_registry_alone(home, cli, tmp_path):
