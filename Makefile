@@ -18,14 +18,16 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The wheel, in a new environment outside the checkout: the demo leaves its report.
+# The wheel, in a new environment outside the checkout: the demo leaves its report, and a
+# schedule fires.
 wheel-check: install
 	rm -rf dist
 	$(UV) build --quiet --wheel
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
 	$(UV) venv --quiet --python .tools/bin/python "$$away/env"; \
 	$(UV) pip install --quiet --python "$$away/env" --constraint constraints.txt dist/*.whl; \
-	cd "$$away"; env/bin/recs demo; test -s mlruns/reports/demo/version-1.html
+	(cd "$$away"; env/bin/recs demo; test -s mlruns/reports/demo/version-1.html); \
+	INSTALLED_RECS="$$away/env/bin" $(BIN)/pytest tests/flows/cli/commands/test_schedule.py -k fires
 
 pins: $(UV)
 	$(UV) pip compile --quiet pyproject.toml --universal --python-version 3.11 --all-extras \
