@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from recs.data.reading.table import SAMPLE_ROWS, Column, Table, from_cells, sample_of
+from recs.data.reading.table import SAMPLE_ROWS, Column, Table, cell_text, from_cells, sample_of
 from recs.data.reading.text import TextFile
 from recs.errors import RecsError
 
@@ -69,6 +69,12 @@ def _flat(record: dict[str, Any], path: str) -> Iterator[tuple[str, Any]]:
 
 def _column(cells: tuple[Any, ...]) -> Column:
     if any(isinstance(cell, list) for cell in cells):
-        lists = [cell if isinstance(cell, list) else [cell] for cell in cells]
-        return pa.array([[str(entry) for entry in cell] for cell in lists], pa.list_(pa.string()))
+        return pa.array(map(_texts, cells), pa.list_(pa.string()))
     return from_cells(cells)
+
+
+def _texts(cell: Any) -> list[str | None] | None:
+    """A cell in a column of lists, where a lone value is a list of one."""
+    if cell is None:
+        return None
+    return [cell_text(entry) for entry in (cell if isinstance(cell, list) else [cell])]

@@ -89,7 +89,7 @@ def read_times(parts: list[Part], form: str | None) -> tuple[np.ndarray | None, 
 
 def join_date_and_clock(date: Column, clock: Column) -> Column:
     """One column of text from a column of dates and one of times of day."""
-    day = pc.replace_substring_regex(as_text(date), r"[ T]00:00:00(\.0+)?$", "")
+    day = pc.replace_substring_regex(as_text(date), r"[ T]00:00:00(\.0+)?Z?$", "")
     space = pa.scalar(" ", pa.large_string())
     return pc.binary_join_element_wise(day, as_text(clock).fill_null(""), space)
 

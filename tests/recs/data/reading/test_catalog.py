@@ -91,3 +91,9 @@ def test_a_saved_catalog_and_the_options_load_no_reader():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "recs.data.catalog" in loaded.split()
     assert not {"pandas", "sqlalchemy", "recs.data.reading.log"} & set(loaded.split())
+
+
+def test_an_item_without_a_list_has_no_tags(write):
+    lines = ['{"id": "a", "tags": ["x", 5, true]}', '{"id": "b"}', '{"id": "c", "tags": "y"}']
+    catalog = read_catalog(write("\n".join(lines), "items.jsonl"))
+    assert catalog.table["tags"].to_pylist() == [["x", "5", "true"], None, ["y"]]

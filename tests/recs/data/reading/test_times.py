@@ -170,3 +170,9 @@ def test_equal_times_share_a_position_unless_the_rows_order_is_real(write):
     assert read_events(source, time="none").position.tolist() == [0, 0, 0]
     ordered = read_events(source, ties="file-order")
     assert (ordered.position.tolist(), ordered.item.tolist()) == ([0, 1, 2], [1, 0, 2])
+
+
+def test_a_date_in_utc_is_joined_to_a_time_of_day():
+    day = pd.Timestamp("2025-01-02", tz="UTC")
+    log = pd.DataFrame({"user": ["a"], "item": ["x"], "date": [day], "clock": ["03:04"]})
+    assert read_events(log, time="date+clock").period[0] == "2025-01-02T03:04:00Z"
