@@ -7,13 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from flows.errors import is_full_disk
 from flows.terminal import say
+from recs.data.sql import SQLITE, sqlite_url
 from recs.errors import RecsError
-
-_SQLITE = "sqlite:///"
 
 
 class Home:
@@ -34,14 +33,14 @@ class Home:
     @property
     def tracking_uri(self) -> str:
         """MLFLOW_TRACKING_URI, or else the home's own database."""
-        return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(self.database)
+        return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_url(self.database)
 
     @property
     def tracking_file(self) -> Path | None:
         """The SQLite file that MLflow uses, if it uses one."""
-        if not self.tracking_uri.startswith(_SQLITE):
+        if not self.tracking_uri.startswith(SQLITE):
             return None
-        return Path(unquote(self.tracking_uri.removeprefix(_SQLITE).partition("?")[0])).resolve()
+        return Path(unquote(self.tracking_uri.removeprefix(SQLITE).partition("?")[0])).resolve()
 
     @property
     def is_embedded(self) -> bool:
@@ -110,10 +109,6 @@ class Home:
         uri = f"{self.database.as_uri()}?mode=rw"
         with closing(sqlite3.connect(uri, timeout=seconds, uri=True)) as connection, connection:
             yield connection
-
-
-def sqlite_uri(path: Path) -> str:
-    return _SQLITE + "".join(quote(sign) if sign in "%?" else sign for sign in str(path))
 
 
 def recorded_artifacts(connection: sqlite3.Connection) -> str:

@@ -6,11 +6,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from recs.data.sql import has_literal_password, is_url, redacted
+from recs.data.sql import SQLITE, has_literal_password, is_url, redacted
 from recs.errors import RecsError
 
 _IN_MEMORY = "in memory: "
-_SQLITE = "sqlite:///"
 
 _lent: ContextVar[dict[str, Any]] = ContextVar("lent")
 
@@ -22,8 +21,8 @@ def is_path(source: str) -> bool:
 
 def absolute(source: str) -> str:
     """The source as a run in any working folder would name it."""
-    if source.startswith(_SQLITE) and "${" not in source:
-        return _SQLITE + str(Path(source.removeprefix(_SQLITE)).absolute())
+    if source.startswith(SQLITE) and "${" not in source:
+        return SQLITE + str(Path(source.removeprefix(SQLITE)).absolute())
     return str(Path(source).expanduser().absolute()) if is_path(source) else source
 
 

@@ -12,8 +12,8 @@ from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from flows.errors import first_cause, is_full_disk
-from flows.home import Home, recorded_artifacts, sqlite_uri
-from recs.data.sql import redacted
+from flows.home import Home, recorded_artifacts
+from recs.data.sql import redacted, sqlite_url
 from recs.errors import RecsError
 
 _LOCATIONS = {
@@ -67,7 +67,7 @@ def _create(home: Home) -> None:
     with home.lock("mlflow"), home.scratch("mlflow") as scratch:
         if not home.database.exists():
             fresh = scratch / home.database.name
-            SqlAlchemyStore(sqlite_uri(fresh), home.artifacts.as_uri()).engine.dispose()
+            SqlAlchemyStore(sqlite_url(fresh), home.artifacts.as_uri()).engine.dispose()
             fresh.rename(home.database)
 
 

@@ -14,6 +14,7 @@ from flows.training import gate
 from recs.data import splits
 from recs.data.catalog import Catalog
 from recs.data.events import Events
+from recs.data.reading.sources import is_one_table
 from recs.data.sql import SourceUnavailable, is_url
 from recs.data.summary import MANY_REPEATS, counted, describe, summarize
 
@@ -101,7 +102,8 @@ def recalled(options: Retraining, champion: Record) -> Retraining:
     earlier = dict(champion.options)
     for source, prefix in (("events", ""), ("catalog", "catalog_")):
         parts = {f"{prefix}table", f"{prefix}query"}
-        other_kind = source in given and is_url(given[source]) != is_url(earlier[source])
+        new = given.get(source)
+        other_kind = new and (is_url(new) != is_url(earlier[source]) or is_one_table(new))
         if other_kind or parts & given.keys():
             earlier |= dict.fromkeys(parts)
     return Retraining(**earlier | given)

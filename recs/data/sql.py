@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
 
 CONNECT_SECONDS = 20
+SQLITE = "sqlite:///"
+SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 
 _URL = re.compile(r"(?!(?:https?|ftp|file|s3a?|gs|gcs|az|abfss?|hdfs)://)[a-z][\w+]+://", re.I)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -31,6 +34,11 @@ class SourceUnavailable(RecsError):
 def is_url(source: object) -> bool:
     """Whether `source` is a SQLAlchemy URL, or a `${VARIABLE}` that stands for one."""
     return isinstance(source, str) and bool(_URL.match(source) or _VARIABLE.fullmatch(source))
+
+
+def sqlite_url(path: Path) -> str:
+    """The URL of a SQLite file, whatever signs its path holds."""
+    return SQLITE + "".join(quote(sign) if sign in "%?" else sign for sign in str(path))
 
 
 def redacted(url: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from recs.data.catalog import Catalog, read_catalog
-from recs.data.sql import is_url
+from recs.data.sql import SQLITE_ENDINGS, is_url
 from recs.errors import RecsError
 
 REREAD_SECONDS = 60  # for a database, a folder or a glob, which have no one file to watch
@@ -29,12 +29,19 @@ def stamp(path: Path) -> Stamp | None:
     return Stamp(status.st_ino, status.st_size, status.st_ctime_ns)
 
 
+def _watched(source: str | Path) -> Path | None:
+    """The one file that changes whenever `source` does. SQLite may write to another beside it."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  (an unknown ~name stays as it is)
+    is_database = is_url(source) or path.suffix.lower() in SQLITE_ENDINGS
+    return path if not is_database and path.is_file() else None
+
+
 class CatalogSource:
     """A catalog's file or other source, with `read_catalog`'s options."""
 
     def __init__(self, source: str | Path, options: Mapping[str, Any] | None = None) -> None:
         self._source, self._options = source, dict(options or {})
-        self._file = Path(source) if not is_url(source) and Path(source).is_file() else None
+        self._file = _watched(source)
         self._seen = self._tried = self._stamp()
         self._good: Catalog | None = None
         self._inode = self._seen.inode if self._seen else None

@@ -25,7 +25,6 @@ from recs.errors import RecsError
 _PARQUET = (".parquet", ".pq", ".parq")
 _WORKBOOK = (".xlsx", ".xlsm")
 _JSON = (".jsonl", ".ndjson", ".json")
-_SQLITE = (".db", ".sqlite", ".sqlite3")
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".inter", ".log")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".7z", ".zst", ".pkl")
 
@@ -69,6 +68,11 @@ def open_tables(
             f"Cannot read a {type(source).__name__}. "
             "Give a file, a folder, a glob, a SQL URL or a DataFrame."
         )
+
+
+def is_one_table(source: str) -> bool:
+    """Whether `source` names files of a format in which there is no table or sheet to choose."""
+    return not sql.is_url(source) and _ending(Path(source)) in (*_PARQUET, *_JSON, *_DELIMITED)
 
 
 def _database(url: str, options: ReadOptions) -> Table:
@@ -125,8 +129,8 @@ def _is_data(path: Path) -> bool:
 
 def _file_table(path: Path, options: ReadOptions, given: Sequence[str]) -> Table | None:
     ending = _ending(path)
-    if ending in _SQLITE:
-        return _database(f"sqlite:///{path}", options)
+    if ending in sql.SQLITE_ENDINGS:
+        return _database(sql.sqlite_url(path), options)
     if options.query or (options.table and ending not in _WORKBOOK):
         option = "--query" if options.query else "--table"
         raise RecsError(f"{option} is for a database, but {path} is a file. Leave it out.")

@@ -188,6 +188,14 @@ def test_retrain_keeps_the_champions_options_unless_one_is_set_even_to_its_defau
     assert used() == (0, "ndcg_at_10", "file-order")
 
 
+def test_retrain_on_a_plain_file_forgets_the_champions_sheet(home):
+    place = {"home": home, "name": "own"}
+    LOG[["user", "item"]][:50].to_excel(home / "log.xlsx", sheet_name="hits", index=False)
+    LOG[["user", "item"]][:60].to_csv(home / "today.csv", index=False)
+    flows.train(home / "log.xlsx", table="hits", models="popular", **place)
+    assert flows.retrain(home / "today.csv", **place).summary["events"] == 60
+
+
 def test_a_failure_of_the_studies_database_is_told_as_its_own(home, tmp_path):
     url = f"sqlite:///{tmp_path / 'studies.db'}"
     studies.location(Home(home), url)

@@ -1,11 +1,14 @@
 import gc
+import sqlite3
 import time
 import weakref
+from contextlib import closing
 from functools import partial
 
 import pytest
 
 import recs
+from recs.serving import catalog_source
 from recs.serving import live as live_module
 from recs.serving.catalog_source import CatalogSource
 from recs.serving.live import Live
@@ -135,3 +138,15 @@ def test_a_catalog_may_shrink_on_purpose(live, catalog, how):
         catalog.touch()
     served = settle(live)
     assert (unavailable(served), served.problems) == (0, {})
+
+
+def test_a_sqlite_catalog_is_read_again_though_its_own_file_stands_still(tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "shop.db", isolation_level=None)) as shop:
+        shop.execute("PRAGMA journal_mode = WAL")
+        shop.execute("CREATE TABLE items AS SELECT 'a' AS item, 1 AS available")
+        source = CatalogSource(tmp_path / "shop.db")
+        assert source.read().table["available"].to_pylist() == [True]
+        shop.execute("UPDATE items SET available = 0")
+        monkeypatch.setattr(catalog_source, "REREAD_SECONDS", -1e12)  # as if in another minute
+        changed = source.changed() or source.changed()
+    assert changed.table["available"].to_pylist() == [False]

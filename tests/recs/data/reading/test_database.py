@@ -1,5 +1,7 @@
 import socket
+import sqlite3
 import traceback
+from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -130,3 +132,10 @@ def test_redaction(url, shown):
     assert sql.is_url(url)
     assert sql.redacted(url) == (shown or url)
     assert sql.has_literal_password(url) == (shown is not None)
+
+
+@pytest.mark.parametrize("name", ["why?.db", "a%20b.db"])
+def test_a_sqlite_files_name_is_no_url(tmp_path, name):
+    with closing(sqlite3.connect(tmp_path / name)) as connection:
+        connection.execute("CREATE TABLE hits AS SELECT 'a' AS user, 'x' AS item")
+    assert pairs(read_events(tmp_path / name)) == [("a", "x")]
