@@ -1,11 +1,12 @@
 """A run's data: read, filtered and split, and what a version remembers of how."""
 
 import hashlib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import recs
 from flows import sources
+from flows.declaration import chosen
 from flows.options import Common, Retraining, values
 from flows.orchestration.connection import announce, step
 from flows.registry.record import Coverage, Record
@@ -13,6 +14,7 @@ from flows.training import gate
 from recs.data import splits
 from recs.data.catalog import Catalog
 from recs.data.events import Events
+from recs.data.reading.sources import is_one_table
 from recs.data.sql import SourceUnavailable, is_url
 from recs.data.summary import MANY_REPEATS, counted, describe, summarize
 
@@ -96,15 +98,12 @@ def remembered(options: Retraining) -> dict[str, Any]:
 
 def recalled(options: Retraining, champion: Record) -> Retraining:
     """The champion's options, except where `options` give their own."""
-    given = {
-        entry.name: getattr(options, entry.name)
-        for entry in fields(Retraining)
-        if getattr(options, entry.name) != entry.default
-    }
+    given = chosen(options, Retraining)
     earlier = dict(champion.options)
     for source, prefix in (("events", ""), ("catalog", "catalog_")):
         parts = {f"{prefix}table", f"{prefix}query"}
-        other_kind = source in given and is_url(given[source]) != is_url(earlier[source])
+        new = given.get(source)
+        other_kind = new and (is_url(new) != is_url(earlier[source]) or is_one_table(new))
         if other_kind or parts & given.keys():
             earlier |= dict.fromkeys(parts)
     return Retraining(**earlier | given)
