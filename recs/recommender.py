@@ -75,7 +75,7 @@ class Recommender:
 
     def __repr__(self) -> str:
         sizes = f"{len(self.users):,} users, {len(self.items):,} items"
-        return f"Recommender({self.settings!r}, {sizes}, repeats={self.repeats})"
+        return f"Recommender({self.settings.brief()}, {sizes}, repeats={self.repeats})"
 
     def recommend(
         self,

@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from flows.tuning.proposals import Space, draws, nearest, space_of, walk
 from recs.data.splits import Fold
-from recs.errors import RecsError
+from recs.errors import RecsError, raise_interrupt
 from recs.evaluation import METRICS, evaluate
 from recs.evaluation.calibration import WEIGHTS, calibrated
 from recs.models import from_dict
@@ -172,6 +172,7 @@ def attempt(proposal: Proposal, bench: Workbench, fold: Fold) -> Trial:
         fitted = bench.fit(model, repeats=fold.repeats, store_users=False)
         metrics, losses = evaluate(fitted, fold.tuning_cases).metrics, fitted.losses
     except Exception as error:
+        raise_interrupt(error)
         problem = str(error) if isinstance(error, RecsError) else repr(error)
     seconds = time.perf_counter() - started
     return Trial(proposal.number, model, proposal.params, metrics, losses, seconds, problem)

@@ -26,7 +26,7 @@ def as_id(value: object) -> str:
     raise RecsError(f"An id must be text or a whole number, not {value!r}.")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ids:
     """Distinct ids in byte order, as two flat arrays that can be memory-mapped.
 
@@ -57,6 +57,10 @@ class Ids:
         _, offsets, text = fresh.buffers()
         ends = np.frombuffer(offsets, np.int64, len(fresh) + 1)
         return cls(np.frombuffer(text, np.uint8, ends[-1]), ends)
+
+    def __repr__(self) -> str:
+        first = [repr(self[code]) for code in range(min(len(self), 3))] + ["…"] * (len(self) > 3)
+        return f"Ids({len(self):,}: {', '.join(first)})"
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -4,8 +4,9 @@ The score is linear in the weights, so each term is worked out once for the head
 and the weights then climb a smooth stand-in for NDCG.
 """
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -13,6 +14,7 @@ from scipy import optimize
 from recs import threads
 from recs.data.histories import Histories, Queries, history_of
 from recs.data.splits import Fold
+from recs.evaluation.metrics import ideal_dcg
 from recs.kernels.compiler import kernel
 from recs.models.als_solver import combine, dot
 from recs.models.blend import HISTORY_WEIGHTS, TREND_WEIGHTS, Blend
@@ -46,7 +48,7 @@ def calibrated(
     heads = bench.reuse("heads", anchor, lambda: _heads(anchor, bench, fold))
     if len(heads.items) == 0:
         return model
-    unit = model.but({name: float(name not in unused) for name in WEIGHTS})
+    unit = _weighted(model, [name not in unused for name in WEIGHTS])
     terms, stored = terms_of(unit.parts(bench), len(bench.events.items)), frozen(bench.histories)
     values = np.zeros((len(heads.items), len(WEIGHTS), _HEAD), np.float32)
     ranges = threads.chunks(np.arange(len(values) + 1) * 200)
@@ -57,7 +59,12 @@ def calibrated(
     weights = _climb(values, heads, ranges)
     if not fold.repeats:  # no list held a repeat; keep its default share for callers who ask
         weights[WEIGHTS.index("repeat")] = unit.repeat * Blend().repeat
-    return model.but({name: float(f"{w:.4g}") for name, w in zip(WEIGHTS, weights, strict=True)})
+    return _weighted(model, weights)
+
+
+def _weighted(model: Blend, weights: Iterable[float]) -> Blend:
+    rounded: list[Any] = [float(f"{weight:.4g}") for weight in weights]
+    return replace(model, **dict(zip(WEIGHTS, rounded, strict=True)))
 
 
 def _heads(anchor: Blend, bench: Workbench, fold: Fold) -> _Heads:
@@ -68,9 +75,8 @@ def _heads(anchor: Blend, bench: Workbench, fold: Fold) -> _Heads:
     truths, offset = np.diff(cases.indptr), np.arange(len(cases)) * catalog
     true = (np.repeat(offset, truths) + cases.truth)[cases.truth >= 0]
     hits = np.isin(offset[:, None] + items, true) & (items != NO_ITEM)
-    ideal = np.cumsum(1 / np.log2(np.arange(2, 12)))[np.minimum(truths, 10) - 1]
     kept = np.flatnonzero(hits.any(axis=1) & (lists.scored > 0))
-    gains = (hits[kept] / ideal[kept, None]).astype(np.float32)
+    gains = (hits[kept] / ideal_dcg(truths[kept], 10)[:, None]).astype(np.float32)
     return _Heads(cases.queries.take(kept), items[kept], gains)
 
 

@@ -24,8 +24,11 @@ def f1(hits: np.ndarray, truths: np.ndarray) -> np.ndarray:
 
 
 def ndcg(hits: np.ndarray, truths: np.ndarray) -> np.ndarray:
-    gains = 1 / np.log2(_ranks(hits) + 1)
-    return (hits * gains).sum(axis=1) / gains.cumsum()[np.minimum(truths, len(gains)) - 1]
+    return (hits * _gains(hits.shape[1])).sum(axis=1) / ideal_dcg(truths, hits.shape[1])
+
+
+def ideal_dcg(truths: np.ndarray, k: int) -> np.ndarray:
+    return _gains(k).cumsum()[np.minimum(truths, k) - 1]
 
 
 def mrr(hits: np.ndarray, truths: np.ndarray) -> np.ndarray:
@@ -35,6 +38,10 @@ def mrr(hits: np.ndarray, truths: np.ndarray) -> np.ndarray:
 def average_precision(hits: np.ndarray, truths: np.ndarray) -> np.ndarray:
     precisions = hits * hits.cumsum(axis=1) / _ranks(hits)
     return precisions.sum(axis=1) / np.minimum(truths, hits.shape[1])
+
+
+def _gains(k: int) -> np.ndarray:
+    return 1 / np.log2(np.arange(2, k + 2))
 
 
 def _ranks(hits: np.ndarray) -> np.ndarray:

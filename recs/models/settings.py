@@ -1,11 +1,10 @@
 """What all models' settings share: validation, search ranges and fitting."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from functools import cache
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 from recs.errors import RecsError
 
@@ -81,9 +80,13 @@ class Model:
         """The settings as plain values, which `recs.models.from_dict` reads back."""
         return {"model": type(self).__name__, **asdict(self)}
 
-    def but(self, changes: Mapping[str, Any]) -> Self:
-        """These settings with some changed."""
-        return replace(self, **changes)
+    def brief(self) -> str:
+        """The call that makes these settings, less those that are at their defaults."""
+        changed = (
+            field.name for field in fields(self) if getattr(self, field.name) != field.default
+        )
+        listed = ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
+        return f"{type(self).__name__}({listed})"
 
     def fit(
         self, events: "Events", *, repeats: bool = False, catalog: "Catalog | None" = None

@@ -63,6 +63,8 @@ def test_items_that_the_catalog_marks_unavailable_are_never_offered():
 
 def test_results_print_usefully(model):
     assert "3 users, 4 items" in repr(model)
+    assert repr(model.items) == "Ids(4: 'A', 'B', 'C', …)"
+    assert recs.ALS(factors=8, alpha=10).brief() == "ALS(factors=8)"
     assert "Reason(item='B', contribution=0.5)" in repr(model.recommend("u1", explain=True))
 
 

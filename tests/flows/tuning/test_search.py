@@ -1,4 +1,6 @@
+import signal
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import optuna
@@ -80,3 +82,22 @@ def test_fixed_weights_stay(fold):
 def test_bad_ranges_are_named(fold, ranges, message):
     with pytest.raises(recs.RecsError, match=message):
         search(FAMILIES["als"], fold, ranges=ranges)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_inside_a_kernel_ends_the_search(fold):
+    search(FAMILIES["cs"], fold, trials=1)
+    before, failed = signal.signal(signal.SIGVTALRM, signal.default_int_handler), []
+    recs.set_threads(1)  # kernels then run on the thread that takes signals
+    try:
+        for moment in range(1, 21):
+            with suppress(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, moment / 400)
+                while signal.getitimer(signal.ITIMER_VIRTUAL)[0]:
+                    search(FAMILIES["cs"], fold, on_trial=lambda trial: failed.append(trial.error))
+                signal.raise_signal(signal.SIGVTALRM)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+        recs.set_threads(None)
+    assert not any(failed)
