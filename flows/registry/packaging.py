@@ -22,6 +22,7 @@ REQUIRED = (
     "filelock",
     "joblib",
     "llvmlite",
+    "msgspec",
     "numba",
     "numpy",
     "pandas",
