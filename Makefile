@@ -39,6 +39,6 @@ $(UV):
 
 .venv/installed: pyproject.toml constraints.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/bin/python .venv
-	$(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt \
+	$(UV) pip install --python $(BIN)/python --constraint constraints.txt \
 		--editable '.[dask,postgres]' --group dev
 	touch $@

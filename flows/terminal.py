@@ -6,6 +6,8 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from flows.progress import PROGRESS
+
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PIPED_WIDTH = 200
 
@@ -22,7 +24,7 @@ def show(text: str = "") -> None:
 
 def say(text: str) -> None:
     """Print progress, a warning or an error."""
-    print(plain(text), file=sys.stderr, flush=True)
+    PROGRESS.write(plain(text))
 
 
 def show_json(document: Any) -> None:

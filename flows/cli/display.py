@@ -89,9 +89,12 @@ def show_answer(answer: dict[str, Any], as_json: bool) -> None:
     columns: dict[str, Callable[[dict[str, Any]], str]] = {"item": lambda entry: entry["item"]}
     if any(entry["title"] for entry in items):
         columns["title"] = lambda entry: entry["title"] or ""
-    columns |= {"score": lambda entry: f"{entry['score']:.4g}", "source": lambda e: e["source"]}
+    places = decimals(items[0]["score"]) + 1
+    columns |= {"score": lambda e: f"{e['score']:.{places}f}", "source": lambda e: e["source"]}
     if any(entry["reasons"] for entry in items):
-        columns["reasons"] = lambda entry: _reasons(entry["reasons"], entry["score"])
+        columns["reasons"] = lambda e: (
+            _reasons(e["reasons"], e["score"]) if e["source"] == "model" else "trending"
+        )
     rows = [[rank, *(cell(e) for cell in columns.values())] for rank, e in enumerate(items, 1)]
     show_table(["#", *columns], rows, right=["#", "score"])
 
@@ -112,7 +115,7 @@ def _reasons(reasons: list[dict[str, Any]], score: float) -> str:
     ranked = sorted(reasons, key=lambda reason: -abs(reason["contribution"]))
     shown = [r for r in ranked[:SHOWN_REASONS] if not is_negligible(r["contribution"], score)]
     lines = [
-        (r["contribution"], "trending" if r["item"] is None else f"{r['item']} {r['title'] or ''}")
+        (r["contribution"], "trend" if r["item"] is None else f"{r['item']} {r['title'] or ''}")
         for r in shown
     ]
     if rest := ranked[len(shown) :]:

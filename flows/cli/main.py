@@ -1,10 +1,14 @@
 """The `recs` command: parses a command's options, runs it, and turns errors into exit codes."""
 
 import argparse
+import atexit
+import gc
+import logging
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import Field
+from functools import cache
 from typing import Any, NoReturn
 
 import recs
@@ -25,7 +29,7 @@ from flows.options import Common
 from flows.terminal import say
 from recs.data.reading.options import ReadOptions
 from recs.data.sql import redacted
-from recs.errors import RecsError
+from recs.errors import RecsError, raise_interrupt
 
 FAILED, MISTAKE, REFUSED, INTERRUPTED = 1, 2, 3, 130
 CONFIG_HELP = f"A file that can hold every option (default: {DEFAULT_FILE}, if there is one)"
@@ -55,6 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> None:
+    if len(arguments) == 2 and arguments[0] == "help":
+        arguments = [arguments[1], "--help"]
     if not arguments or arguments[0] in ("-h", "--help", "help"):
         print(_overview())
         return
@@ -70,7 +76,27 @@ def _run(arguments: list[str]) -> None:
     options = build(command.Options, configured(name, given.pop("config", None)) | given)
     if options.threads:
         os.environ["RECS_THREADS"] = str(options.threads)  # child processes follow it too
-    command.run(options)
+    _prepare_process()
+    try:
+        command.run(options)
+    except SystemError as error:
+        raise_interrupt(error)
+        raise
+
+
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@cache
+def _prepare_process() -> None:
+    # By default, a third of a short command goes to collecting among what its imports made.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    compiling = logging.getLogger("recs.kernels")
+    compiling.handlers, compiling.propagate = [_Saying()], False
+    compiling.setLevel(logging.INFO)
 
 
 def _overview() -> str:
@@ -114,7 +140,8 @@ def _parsed(name: str, arguments: list[str]) -> dict[str, Any]:
     flags = [word.partition("=")[0] for word in extra if word.startswith("-")]
     require_known(flags, ["--config", *map(spelling, declared)], "option", f" in `recs {name}`")
     if extra:
-        parser.error(f"{redacted(extra[0])!r} is one argument too many. Put a glob in quotes")
+        mend = "Put its option's name before it, or quote a glob or a text with spaces"
+        parser.error(f"{redacted(extra[0])!r} is one argument too many. {mend}")
     return vars(given)
 
 

@@ -47,7 +47,11 @@ def local_path(uri: str) -> Path | None:
 
 
 def no_champion(home: Home, name: str, others: list[str]) -> RecsError:
-    mend = f", or choose with --name from: {', '.join(others)}" if others else " or `recs demo`"
+    mend = (
+        f", or choose with --name from: {', '.join(others)}"
+        if others
+        else " or, to try the tool, `recs demo` and then add --name demo"
+    )
     place = home.path if home.is_embedded else "the registry at MLFLOW_TRACKING_URI"
     return RecsError(
         f"The model {name!r} has no champion in {place}. Run `recs train EVENTS`{mend}."

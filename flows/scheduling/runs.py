@@ -16,6 +16,7 @@ from flows.errors import Refused
 from flows.home import Home
 from flows.options import Exporting, Retraining, Training, values
 from flows.orchestration.connection import announce, step
+from flows.progress import PROGRESS
 from flows.registry.record import Record
 from flows.registry.versions import Registry
 from flows.scheduling.checks import LOCATIONS, check_locations
@@ -69,10 +70,11 @@ def run(parameters: dict[str, Any], tune: bool) -> None:
         filled = {name: value for name, value in parameters.items() if value != ""}
         given = build(Parameters, filled | place)
         options, champion = completed(given)
-        if tune or champion is None:
-            result = train_flow.fn(Training(**values(options, Training)))
-        else:  # it recalls the champion's options itself, once it has the model's lock
-            result = retrain_flow.fn(Retraining(**values(given, Retraining)))
+        with PROGRESS.ticking():
+            if tune or champion is None:
+                result = train_flow.fn(Training(**values(options, Training)))
+            else:  # it recalls the champion's options itself, once it has the model's lock
+                result = retrain_flow.fn(Retraining(**values(given, Retraining)))
         announce(result.decision)
         if result.promoted and options.export:
             export_lists(result, options)

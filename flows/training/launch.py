@@ -15,13 +15,13 @@ from flows import sources
 from flows.declaration import build
 from flows.home import Home
 from flows.options import Retraining, Training
+from flows.progress import PROGRESS
 from flows.terminal import say
 
 if TYPE_CHECKING:
     from flows.training.result import Result
 
 MIN_FREE_BYTES = 20 * 2**20  # below this, the databases would fail before a model does
-FIRST_RUN = "Setting up the home. A first run also compiles the kernels, which can take a minute."
 
 
 def train(events: Any, *, catalog: Any = None, **options: Any) -> "Result":
@@ -52,8 +52,8 @@ def launch(options: Retraining, events: Any = None, catalog: Any = None) -> "Res
         if isinstance(options, Training):
             options = replace(options, studies=studies_name)
         _check_early(options, home)
-        say("Starting Prefect and MLflow" if home.prefect.exists() else FIRST_RUN)
-        with connected(home, lambda: _prepare(options, home)):
+        say("Starting Prefect and MLflow" if home.prefect.exists() else "Setting up the home")
+        with PROGRESS.ticking(), connected(home, lambda: _prepare(options, home)):
             from flows.training.pipeline import retrain_flow, train_flow
 
             return train_flow(options) if isinstance(options, Training) else retrain_flow(options)
@@ -84,9 +84,21 @@ def _require_file(source: str | None, read: Callable[[str], object]) -> None:
         read(source)  # the reader words the error
 
 
+def _check_columns(options: Training) -> None:
+    """A wrong column is the commonest mistake, and a file's header tells of it at once."""
+    from recs.data.reading.log import check_header
+    from recs.data.reading.sources import is_one_table
+
+    source = sources.absolute(options.source)
+    if source.startswith("/") and Path(source).is_file() and is_one_table(source):
+        check_header(source, options.read_options)
+
+
 def _prepare(options: Retraining, home: Home) -> None:
     from flows.tuning.plan import check
 
     check(options)
+    if isinstance(options, Training):
+        _check_columns(options)
     import_module("flows.training.pipeline")
     import_module("flows.tracking.store").open_client(home)

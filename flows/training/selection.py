@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from flows.options import Retraining, Training
 from flows.orchestration.connection import announce, step
+from flows.progress import PROGRESS
 from flows.registry.record import Record
 from flows.registry.versions import COMPANIONS
 from flows.tracking import turns
@@ -73,6 +74,7 @@ def score_on_test(families: dict[str, Tuned], test: Fold, winner: str) -> dict[s
     announce("Scoring each family's best on test")
     scored, bench = dict(families), Workbench(test.train)
     for name, settings in best_settings(families).items():
+        PROGRESS.status(f"  {name}")
         try:
             evaluation = _scored(settings, test, bench)
         except RecsError as error:

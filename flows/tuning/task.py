@@ -1,13 +1,12 @@
 """One family's sweep, as a Prefect task that logs each trial to MLflow and shows progress."""
 
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from flows.orchestration.connection import announce, step
-from flows.terminal import say
+from flows.progress import PROGRESS
 from flows.tracking.runs import ROLE, Run, prefixed
 from flows.tuning.search import Trial, Workers, search
 from flows.tuning.studies import explained, open_storage
@@ -16,8 +15,6 @@ from recs.data.splits import Fold
 from recs.data.summary import counted
 from recs.models.families import FAMILIES
 from recs.models.settings import Model
-
-QUIET_SECONDS = 5  # between lines of progress, where a line cannot be redrawn
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,6 @@ def tune(
         metrics = prefixed("validation", best.metrics) | {"trials": len(found.trials)}
         run.log(params(best.settings), metrics, {"study": tuned.study_name}, best.losses)
     run.end("FINISHED" if best else "FAILED", tuned.error)
-    log.clear()
     announce(_outcome(tuned, sweep.metric, len(resumed)))
     return tuned
 
@@ -88,7 +84,6 @@ class _TrialLog:
     def __init__(self, family: str, sweep: Sweep, run: Run) -> None:
         self._family, self._sweep, self._run = family, sweep, run
         self._best = 0.0
-        self._shown = time.monotonic()
         self.numbers: set[int] = set()
 
     def record(self, trial: Trial) -> None:
@@ -103,16 +98,7 @@ class _TrialLog:
         metric = self._sweep.metric
         self._best = max(self._best, (trial.metrics or {}).get(metric, 0))
         count = f"trial {trial.number + 1} of {self._sweep.trials}"
-        line = f"  {self._family:<9} {count}, best {metric} {self._best:.4f}"
-        if sys.stderr.isatty():
-            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
-        elif time.monotonic() - self._shown > QUIET_SECONDS:
-            say(line)
-            self._shown = time.monotonic()
-
-    def clear(self) -> None:
-        if sys.stderr.isatty():
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        PROGRESS.status(f"  {self._family:<9} {count}, best {metric} {self._best:.4f}")
 
 
 def _outcome(tuned: Tuned, metric: str, resumed: int) -> str:

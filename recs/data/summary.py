@@ -80,7 +80,9 @@ def describe(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("Split", _split(summary["split"])),
     ]
     if catalog := summary.get("catalog"):
-        cover = f"{counted(catalog['items'], 'item')}, with {catalog['in_log']:,} of the log's"
+        cover = (
+            f"{counted(catalog['items'], 'item')}. They cover {catalog['in_log']:,} of the log's"
+        )
         doubt = " Check that both write ids alike." * (catalog["in_log"] < summary["items"] / 2)
         notes = " ".join(catalog["notes"])
         lines.append(("Catalog", f"{cover} {summary['items']:,}.{doubt} {notes}".strip()))

@@ -1,5 +1,6 @@
 """How every kernel is compiled: serial, without the GIL, and cached on disk."""
 
+import logging
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +10,24 @@ from typing import Any
 
 import numba
 import numba.extending
+from numba.core import event
+
+
+class _Notice(event.Listener):
+    """Logs, once, that a kernel was not in the cache."""
+
+    told = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.told and compiling.data["dispatcher"].py_func.__module__.startswith("recs."):
+            self.told = True
+            logging.getLogger(__name__).info("  Compiling kernels for this machine, once only")
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,8 @@ def _entries(options: Options, folder: Path) -> list[str]:
 
 
 def _comment(text: str) -> str:
-    return "# " + "".join(sign if sign.isprintable() else " " for sign in text) + "\n"
+    printable = "".join(sign if sign.isprintable() else " " for sign in text)
+    return textwrap.fill(printable, 100, initial_indent="# ", subsequent_indent="#   ") + "\n"
 
 
 def _toml(value: Any) -> str:

@@ -1,7 +1,9 @@
 """From a source's tables to `Events`, accounting for every row."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -81,12 +83,22 @@ def read_log(source: Any, options: ReadOptions) -> Events:
     )
 
 
+def check_header(source: Any, options: ReadOptions) -> None:
+    """Refuse what `read_log` would for its columns, without reading the rows."""
+    with explained_files():
+        for table in islice(_tables(source, options, []), 1):
+            _check_options(table, choose_columns(table, options), options)
+
+
+def _tables(source: Any, options: ReadOptions, notes: list[str]) -> Iterator[Table]:
+    named = (options.user, options.item, options.time, options.value, options.event)
+    return open_tables(source, options, [str(name) for name in named if name is not None], notes)
+
+
 def _gather(source: Any, options: ReadOptions) -> _Log:
     """Read the columns that have a role. Only one piece at a time is held as text."""
     log, total, first = _Log(), 0, ""
-    named = (options.user, options.item, options.time, options.value, options.event)
-    given = [str(name) for name in named if name is not None]
-    for table in open_tables(source, options, given, log.notes):
+    for table in _tables(source, options, log.notes):
         chosen = choose_columns(table, options)
         if not log.files:
             _check_options(table, chosen, options)

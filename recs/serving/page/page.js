@@ -70,7 +70,7 @@ function summarized(reasons) {
     const { contribution, taste, sequence, repeat } = reason;
     const parts = Object.entries(isTrend ? { trend: contribution } : { taste, sequence, repeat });
     return {
-      text: isTrend ? (contribution < 0 ? "Held back for its popularity" : "Popular now") : label(reason),
+      text: isTrend ? (contribution < 0 ? "Not trending" : "Popular now") : label(reason),
       total: contribution,
       parts: new Map(parts.filter(([, value]) => value !== 0)),
     };

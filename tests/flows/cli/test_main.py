@@ -38,6 +38,19 @@ def test_every_command_has_help_and_the_common_options(name, capsys):
     assert all(flag in text for flag in ("--home", "--name", "--config", "--json", "--threads"))
 
 
+def test_help_takes_a_command(capsys):
+    with pytest.raises(SystemExit):
+        main(["help", "train"])
+    assert "--trials" in capsys.readouterr().out
+
+
+def test_compiling_is_told_once_and_a_cached_kernel_is_not(folder):
+    command = [sys.executable, "-m", "flows", "inspect", "log.csv", "--user=who", "--item=what"]
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    runs = [subprocess.run(command, env=fresh, capture_output=True, check=True) for _ in range(2)]
+    assert [run.stderr.count(b"Compiling") for run in runs] == [1, 0]
+
+
 def test_help_and_options_import_no_heavy_library():
     script = (
         "import sys; from flows.cli import main, commands;"

@@ -20,7 +20,7 @@ def test_a_summary_counts_what_was_read_and_names_no_user():
     assert lines["Rows left out"] == "1 with no user"
     assert lines["User column"] == "'user', by its name"
     assert lines["Split"].startswith("time")
-    assert lines["Catalog"].startswith("2 items, with 1 of the log's 2.")
+    assert lines["Catalog"].startswith("2 items. They cover 1 of the log's 2.")
     assert "--repeats" in lines["Repeats"]
 
 
