@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
 from flows.home import Home
+from flows.signals import stop_deferred
 from flows.tracking.store import open_client
 
 MAX_TEXT = 4000
@@ -45,11 +47,18 @@ class Run:
     def client(self) -> MlflowClient:
         return MlflowClient(self.tracking_uri, self.tracking_uri)
 
+    @contextmanager
+    def _writing(self) -> Iterator[MlflowClient]:
+        """A write to SQLite that is interrupted keeps its lock, and no run could be closed."""
+        with stop_deferred() if self.tracking_uri.startswith("sqlite") else nullcontext():
+            yield self.client
+
     def child(self, name: str, tags: Mapping[str, str], seconds_ago: float = 0) -> "Run":
         started = int((time.time() - seconds_ago) * 1000)
         root = self.root or self.id
         family = {_PARENT: self.id, _ROOT: root}
-        run = self.client.create_run(self.experiment_id, started, {**family, **tags}, name)
+        with self._writing() as client:
+            run = client.create_run(self.experiment_id, started, {**family, **tags}, name)
         return replace(self, id=run.info.run_id, root=root)
 
     def log(
@@ -63,21 +72,20 @@ class Run:
         now = int(time.time() * 1000)
         figures = [(name, value, 0) for name, value in (metrics or {}).items()]
         figures += [("loss", loss, step) for step, loss in enumerate(losses, 1)]
-        self.client.log_batch(
-            self.id,
-            [
-                Metric(key, float(value), now, at)
-                for key, value, at in figures
-                if math.isfinite(value)
-            ],
-            [Param(key, str(value)[:MAX_TEXT]) for key, value in (params or {}).items()],
-            [RunTag(key, str(value)[:MAX_TEXT]) for key, value in (tags or {}).items()],
-        )
+        finite = [Metric(key, float(v), now, at) for key, v, at in figures if math.isfinite(v)]
+        with self._writing() as client:
+            client.log_batch(
+                self.id,
+                finite,
+                [Param(key, str(value)[:MAX_TEXT]) for key, value in (params or {}).items()],
+                [RunTag(key, str(value)[:MAX_TEXT]) for key, value in (tags or {}).items()],
+            )
 
     def end(self, status: str = "FINISHED", note: str | None = None) -> None:
         if note:
             self.log(tags={NOTE: note})
-        self.client.set_terminated(self.id, status)
+        with self._writing() as client:
+            client.set_terminated(self.id, status)
 
     def abort(self, status: str, note: str) -> None:
         """End a flow's run, and whatever it left running below it."""

@@ -1,7 +1,6 @@
 """What surrounds a flow's steps: the model's lock, the MLflow run, and tidying up after a kill."""
 
 import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from flows.orchestration.connection import mark_crashed
 from flows.registry import packaging
 from flows.registry.record import Record
 from flows.registry.versions import Registry
+from flows.signals import handled
 from flows.tracking import turns
 from flows.tracking.runs import FLOW_RUN, Run
 from flows.tracking.store import explained, open_client
@@ -67,26 +67,14 @@ def exclusive_job(options: Retraining, command: str) -> Iterator[Job]:
             run.end()
         except BaseException as error:
             # The first error is the one to tell. If this fails too, the next run tidies up.
-            with _ignoring_sigterm(), suppress(Exception):
+            # A scheduled run is told to stop twice: with its process group, then by its runner.
+            with handled(signal.SIG_IGN, signal.SIGTERM), suppress(Exception):
                 status = "FAILED" if isinstance(error, Exception) else "KILLED"
                 _close(registry, run, status, str(error) or "Stopped.")
             raise
         finally:
             with suppress(Exception):  # the outcome has replaced the run's note; `recs ui` mends it
                 links.link(home, run)
-
-
-@contextmanager
-def _ignoring_sigterm() -> Iterator[None]:
-    """A scheduled run is told to stop twice: with its process group, and then by its runner."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
 
 @contextmanager

@@ -288,7 +288,7 @@ def test_a_mistake_is_not_retried_and_leaves_the_registry_alone(home, cli, tmp_p
     log = saved(LOG, tmp_path / "log.parquet")
     message = cli("train", log, "--user", "nobody", code=2)
     assert ("nobody" in message, "Reading" in message) == (True, False)  # told from the header
-    message = cli("train", log, "--catalog", log, "--catalog-item", "nothing", code=2)
+    message = cli("train", log, "--user=who", "--catalog", log, "--catalog-item=nothing", code=2)
     assert ("nothing" in message, message.count("Reading")) == (True, 1)
     assert "runs of 'recs'" in cli("retrain", "--name", "recs-als", code=2)
     assert cli("models") == before
