@@ -51,15 +51,13 @@ def measured(job: Job) -> tuple[float, int, object]:
     return seconds, max(*levels, process.memory_info().rss) - levels[0], result
 
 
-def in_turns(jobs: Mapping[str, Job], budget: float = 4.0, calls: int = 1) -> dict[str, Timing]:
-    """Up to five rounds, and fewer once `budget` seconds are spent. A job makes `calls` calls."""
+def in_turns(jobs: Mapping[str, Job], budget: float = 3.0, calls: int = 1) -> dict[str, Timing]:
+    """Five rounds, which a job leaves once it has had `budget` seconds. It makes `calls` calls."""
     runs: dict[str, list[tuple[float, int]]] = {name: [] for name in jobs}
-    started = time.perf_counter()
     for _ in range(5):
         for name, job in jobs.items():
-            runs[name].append(measured(job)[:2])
-        if time.perf_counter() - started > budget:
-            break
+            if sum(seconds for seconds, _ in runs[name]) < budget:
+                runs[name].append(measured(job)[:2])
     return {
         name: Timing([seconds / calls for seconds, _ in own], max(peak for _, peak in own))
         for name, own in runs.items()
