@@ -34,7 +34,9 @@ class Counts(NamedTuple):
 
     both: np.ndarray  # int32 |U_j ∩ U_i|
     near: np.ndarray  # float32: the same, within the window
-    visit: np.ndarray  # int32: names the last pair of user and target that added to `near`
+    visit: (
+        np.ndarray
+    )  # int32, only rising: names the last pair of user and target that added to `near`
     added: np.ndarray  # float32: what it added
     listed: np.ndarray  # int32: the items met, in no order
 
@@ -124,11 +126,12 @@ def count_near(pairs: Pairs, target: int, counts: Counts, listing: bool) -> int:
             if listing:
                 counts.listed[np.uint32(size)] = source
                 size += before <= start
+            new_visit = np.float32(min(visit - before, 1))  # a comparison would become a branch
             if flat:
-                counts.near[source] += np.float32(before != visit)
+                counts.near[source] += new_visit
             else:
                 gap = here - element(position, entry) + pairs.backward
-                old = counts.added[source] * np.float32(before == visit)
+                old = counts.added[source] * (np.float32(1) - new_visit)
                 counts.added[source] = new = max(
                     old, np.float32(fresh) * element(pairs.by_gap, gap)
                 )
