@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -13,7 +14,8 @@ from recs.kernels.simd import FLOATS, INT, LANES, address, call, emit, pick, spr
 RUN = 4  # panels that are multiplied in one call
 
 _SUMS = ir.VectorType(INT, LANES)
-_BYTES = ir.VectorType(ir.IntType(8), 2 * LANES)
+_PAIRS = ir.VectorType(ir.IntType(8), 2 * LANES)
+_QUADS = ir.VectorType(ir.IntType(8), 4 * LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
@@ -31,62 +33,85 @@ _X86 = (
 )
 _PORTABLE = _Processor("", "", LANES, 6)
 
+_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+
+# VNNI multiplies bytes twice as fast as 16-bit integers, but takes one side unsigned. So there
+# the rows are bytes too, and the panels' values are read as SHIFT more than they are.
+ROW_TYPE, SHIFT = (np.int8, 128) if "+avx512vnni" in _FEATURES else (np.int16, 0)
+
 
 def _processor() -> _Processor:
-    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
-    choices = _X86 if triple.startswith("x86_64") else (_PORTABLE,)
-    return next(choice for choice in choices if choice.feature in features)
+    choices = _X86 if _TRIPLE.startswith("x86_64") else (_PORTABLE,)
+    return next(choice for choice in choices if choice.feature in _FEATURES)
 
 
 @intrinsic
-def multiply_run(_: Any, panels: Any, first: Any, x: Any, width: Any, rows: Any, out: Any) -> Any:
+def multiply_run(
+    _: Any, panels: Any, first: Any, x: Any, width: Any, rows: Any, start: Any, out: Any
+) -> Any:
     """Multiply a tuple of `rows` of x with the RUN panels from `first` on, exactly.
 
-    `panels` is (panels, width / 2, 16, 2) int8, x is (users, width) int16, and `out` is
-    (rows, RUN, 16) float32.
+    `panels` is (panels, width / 2, 16, 2) int8, x is (users, width) of ROW_TYPE, and `out` is
+    (rows, RUN, 16) float32. `start` is (users,) int32: -SHIFT times each row's sum.
     """
+    bytewise = x.dtype == types.int8
 
-    def build(
-        builder: Any, panels: Any, first: Any, x: Any, width: Any, rows: Any, out: Any
-    ) -> None:
-        index, cpu = width.type, _processor()
+    def build(builder: Any, panels: Any, first: Any, x: Any, width: Any, *rest: Any) -> None:
+        (rows, start, out), index, cpu = rest, width.type, _processor()
         users = [
-            builder.gep(x, [builder.mul(r, width)]) for r in cgutils.unpack_tuple(builder, rows)
+            (builder.gep(x, [builder.mul(row, width)]), builder.load(builder.gep(start, [row])))
+            for row in cgutils.unpack_tuple(builder, rows)
         ]
         together = RUN if RUN * len(users) <= cpu.sums else 1
-        for start in range(0, RUN, together):
-            members = range(start, start + together)
+        for lowest in range(0, RUN, together):
+            members = range(lowest, lowest + together)
             starts = [builder.mul(builder.add(first, index(at)), width) for at in members]
             items = [builder.gep(panels, [builder.mul(at, index(LANES))]) for at in starts]
-            for (user, member), sums in _tile(builder, cpu, users, items, width).items():
-                at = index((user * RUN + start + member) * LANES)
+            for (user, member), sums in _tile(builder, cpu, users, items, width, bytewise).items():
+                at = index((user * RUN + lowest + member) * LANES)
                 floats = builder.sitofp(builder.load(sums), FLOATS)
                 builder.store(floats, address(builder, out, at, FLOATS), align=4)
 
-    return emit(types.void, (panels, types.intp, x, types.intp, rows, out), build)
+    return emit(types.void, (panels, types.intp, x, types.intp, rows, start, out), build)
 
 
 def _tile(
-    builder: Any, cpu: _Processor, users: list[Any], panels: list[Any], width: Any
+    builder: Any, cpu: _Processor, users: list[Any], panels: list[Any], width: Any, bytewise: bool
 ) -> dict[tuple[int, int], Any]:
     """A loop that keeps every user's sums with every panel in registers."""
-    index = width.type
+    index, read = width.type, _quads if bytewise else _pairs
     sums = {
-        (user, member): cgutils.alloca_once_value(builder, _SUMS(None))
-        for user in range(len(users))
+        (user, member): cgutils.alloca_once_value(builder, spread(builder, start))
+        for user, (_, start) in enumerate(users)
         for member in range(len(panels))
     }
-    with cgutils.for_range_slice(builder, index(0), width, index(2)) as (k, _):
-        at = builder.mul(k, index(LANES))
-        packed = [builder.load(address(builder, panel, at, _BYTES), align=1) for panel in panels]
-        items = [builder.sext(values, _SHORTS) for values in packed]
-        for user, row in enumerate(users):
-            pair = builder.load(address(builder, row, k, INT), align=2)
-            factors = builder.bitcast(spread(builder, pair), _SHORTS)
-            for member, pairs in enumerate(items):
-                products, cell = _pair_products(builder, cpu, pairs, factors), sums[user, member]
-                builder.store(builder.add(builder.load(cell), products), cell)
+    with cgutils.for_range_slice(builder, index(0), width, index(4 if bytewise else 2)) as (k, _):
+        items = [read(builder, panel, builder.mul(k, index(LANES))) for panel in panels]
+        for user, (row, _) in enumerate(users):
+            factors = spread(builder, builder.load(address(builder, row, k, INT), align=1))
+            for member, values in enumerate(items):
+                total = builder.load(sums[user, member])
+                if bytewise:
+                    name = "llvm.x86.avx512.vpdpbusd.512"
+                    total = call(builder, name, _SUMS, total, values, factors)
+                else:
+                    shorts = builder.bitcast(factors, _SHORTS)
+                    total = builder.add(total, _pair_products(builder, cpu, values, shorts))
+                builder.store(total, sums[user, member])
     return sums
+
+
+def _pairs(builder: Any, panel: Any, at: Any) -> Any:
+    """Each lane's next two values, in 16 bits."""
+    return builder.sext(builder.load(address(builder, panel, at, _PAIRS), align=1), _SHORTS)
+
+
+def _quads(builder: Any, panel: Any, at: Any) -> Any:
+    """Each lane's next four values, plus 128."""
+    pairs = builder.load(address(builder, panel, at, _SHORTS), align=1)
+    order = [half + lane for lane in range(LANES) for half in (0, LANES)]
+    quads = builder.bitcast(pick(builder, pairs, pairs, order), _QUADS)
+    return builder.bitcast(builder.xor(quads, _QUADS([-128] * _QUADS.count)), _SUMS)
 
 
 def _pair_products(builder: Any, cpu: _Processor, left: Any, right: Any) -> Any:

@@ -19,11 +19,12 @@ from recs.kernels.simd import (
     fma,
     load,
     lowest_bit,
+    prefetch,
     reaching,
     splat,
     store,
 )
-from recs.kernels.simd_integers import RUN, multiply_run
+from recs.kernels.simd_integers import ROW_TYPE, RUN, multiply_run
 from recs.kernels.topk import EMPTY, offer, priority_of, score_of, sort_best_first
 from recs.models.weighting import weigh
 from recs.scoring.scorer import Scorer, frozen
@@ -46,9 +47,11 @@ class _Block(NamedTuple):
     """The state of the users being ranked."""
 
     x: np.ndarray  # (users, width) joined vectors
-    rounded: np.ndarray  # (users, width) int16
+    rounded: np.ndarray  # (users, width) of ROW_TYPE
     unit: np.ndarray  # (users,) of that rounding
     norm: np.ndarray  # (users,)
+    lost: np.ndarray  # (users,) the norm of what rounding lost
+    start: np.ndarray  # (users,) int32, for `multiply_run`
     sums: np.ndarray  # (users, slots or 0): links and repeat
     heaps: np.ndarray  # (users, n)
     floor: np.ndarray  # (users,) the score to reach
@@ -121,9 +124,11 @@ def rank(
     size = min(size, max(count, 1)) if scan else 1
     block = _Block(
         np.empty((size, width), np.float32),
-        np.empty((size, width), np.int16),
+        np.empty((size, width), ROW_TYPE),
         np.empty(size, np.float32),
         np.empty(size, np.float32),
+        np.empty(size, np.float32),
+        np.empty(size, np.int32),
         np.zeros((size, slots), np.float32),
         np.empty((size, n), np.int64),
         np.empty(size, np.float32),
@@ -155,7 +160,8 @@ def rank(
                 else:
                     taste_vector(terms.taste, history, x[:taste])
                 embed_history(terms, history, x)
-                block.unit[row], block.norm[row] = round_user(scorer.screen, x, block.rounded[row])
+                rounding = round_user(scorer.screen, x, block.rounded[row])
+                block.unit[row], block.norm[row], block.lost[row], block.start[row] = rounding
                 active[waiting] = row
                 waiting += 1
         _scan(scorer, block, active[:waiting])
@@ -224,14 +230,14 @@ def _scan(scorer: Scorer, block: _Block, active: np.ndarray) -> None:
             waiting = left
         if waiting == 0:
             return
-        at, x = 0, block.rounded
+        at, x, start, out = 0, block.rounded, block.start, block.products
         while at < waiting:
             rows = active[at : at + (6 if at + 6 <= waiting else 1)]
             if len(rows) == 6:
                 six = (rows[0], rows[1], rows[2], rows[3], rows[4], rows[5])
-                multiply_run(screen.rounded, first, x, x.shape[1], six, block.products)
+                multiply_run(screen.rounded, first, x, x.shape[1], six, start, out)
             else:
-                multiply_run(screen.rounded, first, x, x.shape[1], (rows[0],), block.products)
+                multiply_run(screen.rounded, first, x, x.shape[1], (rows[0],), start, out)
             for member in range(len(rows)):
                 _take(scorer, block, element(rows, member), first, member)
             at += len(rows)
@@ -242,13 +248,15 @@ def _take(scorer: Scorer, block: _Block, row: int, first: int, member: int) -> N
     """Score and offer those of a run's items whose bound reaches the user's floor."""
     slots, floor = block.sums.shape[1], element(block.floor, row)
     unit, norm, bits = element(block.unit, row), element(block.norm, row), 0
+    slack = element(block.lost, row) * element(scorer.screen.reach, 2 * first + 1)
     for at in range(RUN):
         products = load(block.products, (member * RUN + at) * LANES)
         bounds = bound(scorer.screen, first + at, products, unit, norm, block.trend)
         if slots:
             sums = load(block.sums, row * slots + (first + at) * LANES)
+            prefetch(block.sums, row * slots + (first + RUN + at) * LANES)
             bounds = fma(sums, splat(1.00001), bounds)
-        bits |= reaching(bounds, splat(floor - np.float32(1e-5) * abs(floor))) << at * LANES
+        bits |= reaching(bounds, splat(floor - np.float32(1e-5) * abs(floor) - slack)) << at * LANES
     if bits:
         bits &= ~element(block.skip, row * block.skip.shape[1] + first // RUN)
     while bits:

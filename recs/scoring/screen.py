@@ -9,9 +9,10 @@ import numpy as np
 
 from recs.kernels.compiler import inlined, inner, kernel
 from recs.kernels.simd import LANES, fma, load, padded, splat
-from recs.kernels.simd_integers import RUN
+from recs.kernels.simd_integers import ROW_TYPE, RUN, SHIFT
 
-_USER_LEVELS = 8191  # with 127 for items, sums over 2,048 factors fit in 32 bits
+_FINEST_LEVELS = 8191  # for a user: with 127 for items, sums over 2,048 factors fit in 32 bits
+_USER_LEVELS = min(_FINEST_LEVELS, np.iinfo(ROW_TYPE).max)
 
 
 class Screen(NamedTuple):
@@ -65,8 +66,8 @@ def _round_items(
             rounded[panel, k >> 1, lane, k & 1] = level
             lost, square = lost + (vector[k] - level * unit) ** 2, square + vector[k] ** 2
         norms[panel, lane] = np.sqrt(square) * 1.001
-        # Per unit of the user's norm: this item's rounding, the user's, and float32's own.
-        error = np.sqrt(lost) + np.sqrt(square) * (np.sqrt(len(vector)) / _USER_LEVELS + 1e-4)
+        # Per unit of the user's norm: this item's rounding, the user's finest, and float32's own.
+        error = np.sqrt(lost) + np.sqrt(square) * (np.sqrt(len(vector)) / _FINEST_LEVELS + 1e-4)
         facts[panel, 0, lane], facts[panel, 1, lane], facts[panel, 2, lane] = (
             trend[item],
             unit,
@@ -75,16 +76,22 @@ def _round_items(
 
 
 @inner
-def round_user(screen: Screen, x: np.ndarray, out: np.ndarray) -> tuple[np.float32, float]:
-    """Round a user's vector into `out`, and return the unit of rounding and the norm."""
+def round_user(screen: Screen, x: np.ndarray, out: np.ndarray) -> tuple[float, float, float, int]:
+    """Round a user's vector into `out`.
+
+    Returns the unit of rounding, the norm, the norm of what was lost, and the start of its sums.
+    """
     peak, square = np.float32(1e-30), 0.0
     for k in range(len(x)):
         value = x[k] * screen.balance[k]
         peak, square = max(peak, abs(value)), square + np.float64(value) * value
     levels = np.float32(_USER_LEVELS) / peak
+    lost, total = 0.0, 0
     for k in range(len(x)):
-        out[k] = np.rint(x[k] * screen.balance[k] * levels)
-    return 1 / levels, np.sqrt(square)
+        value = x[k] * screen.balance[k] * levels
+        out[k] = level = np.rint(value)
+        lost, total = lost + (value - level) ** 2, total + out[k]
+    return 1 / levels, np.sqrt(square), np.sqrt(lost) / levels, -SHIFT * total
 
 
 @inlined

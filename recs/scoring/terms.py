@@ -90,6 +90,10 @@ def add_links(
         if history[at].steps >= links.weighting.window:
             break
         weight, source = weigh(links.weighting, history, at), history[at].item
+        soon = history[min(at + 2, len(history) - 1)].item
+        for link in range(links.indptr[soon], links.indptr[soon + 1], LANES):
+            prefetch(links.target, link)
+            prefetch(links.strength, link)
         if weight > 0:
             for link in range(np.uint64(links.indptr[source]), np.uint64(links.indptr[source + 1])):
                 target = np.uint32(slot[np.uint32(links.target[link])])
