@@ -75,6 +75,12 @@ def address(builder: Any, data: Any, at: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
 
 
+def fetch(builder: Any, data: Any, at: Any, locality: int = 3) -> None:
+    """Ask for a line to be cached: at locality 3 in the nearest cache. Any address is safe."""
+    place = address(builder, data, at, ir.IntType(8))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), place, INT(0), INT(locality), INT(1))
+
+
 def pick(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(INT, len(lanes)), lanes))
 
@@ -116,11 +122,7 @@ def element(_: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
-    def build(builder: Any, data: Any, at: Any) -> None:
-        place = address(builder, data, at, ir.IntType(8))
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, INT(0), INT(3), INT(1))
-
-    return emit(types.void, (array, types.intp), build)
+    return emit(types.void, (array, types.intp), fetch)
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 
 from recs.kernels.compiler import intrinsic
-from recs.kernels.simd import FLOATS, INT, LANES, address, call, emit, pick, spread
+from recs.kernels.simd import FLOATS, INT, LANES, address, call, emit, fetch, pick, spread
 
 RUN = 4  # panels that are multiplied in one call
 
@@ -87,6 +87,9 @@ def _tile(
     }
     with cgutils.for_range_slice(builder, index(0), width, index(4 if bytewise else 2)) as (k, _):
         items = [read(builder, panel, builder.mul(k, index(LANES))) for panel in panels]
+        ahead = builder.mul(builder.add(k, builder.mul(width, index(RUN))), index(LANES))
+        for panel in panels:  # the next run, which the first users to reach it would wait for
+            fetch(builder, panel, ahead, locality=2)
         for user, (row, _) in enumerate(users):
             factors = spread(builder, builder.load(address(builder, row, k, INT), align=1))
             for member, values in enumerate(items):

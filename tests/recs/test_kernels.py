@@ -11,25 +11,26 @@ import pytest
 
 from recs.kernels import simd_integers
 from recs.kernels.simd import LANES, load, load_quad, splats, store, totals
-from recs.kernels.simd_integers import RUN, multiply_run
+from recs.kernels.simd_integers import ROW_TYPE, RUN, SHIFT, multiply_run
 from recs.kernels.topk import bracket
 
 HASWELL = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
 
 
-@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("kind", ["own", "shorts", "portable"])
 @pytest.mark.parametrize("rows", [(3,), (5, 0, 2, 2, 6, 1)])
-def test_integer_products_are_exact(rows, portable, monkeypatch):
-    if portable:  # the code that processors other than x86 get
+def test_integer_products_are_exact(rows, kind, monkeypatch):
+    if kind == "portable":  # the code that processors other than x86 get
         monkeypatch.setattr(simd_integers, "_X86", (simd_integers._PORTABLE,))
-    multiply = numba.njit(lambda *a: multiply_run(a[0], RUN, a[1], a[1].shape[1], a[2], a[3]))
-    random = np.random.default_rng(0)
+    row_type, shift = (ROW_TYPE, SHIFT) if kind == "own" else (np.int16, 0)
+    multiply = numba.njit(lambda p, x, *a: multiply_run(p, RUN, x, x.shape[1], a[0], a[1], a[2]))
+    random, levels = np.random.default_rng(0), min(8191, np.iinfo(row_type).max)
     for width in (0, 16, 2048):
         panels = random.integers(-127, 128, (2 * RUN, width // 2, LANES, 2), np.int8)
-        x = random.integers(-8191, 8192, (7, width), np.int16)
-        panels[RUN, :, 0], x[rows[0]] = 127, 8191  # the largest sum
+        x = random.integers(-levels, levels + 1, (7, width), row_type)
+        panels[RUN, :, 0], x[rows[0]] = 127, levels  # the largest sum
         out = np.empty((len(rows), RUN, LANES), np.float32)
-        multiply(panels, x, rows, out)
+        multiply(panels, x, rows, -shift * x.sum(axis=1, dtype=np.int32), out)
         pairs = x[list(rows)].reshape(len(rows), width // 2, 2).astype(int)
         assert np.array_equal(out, np.einsum("ukt,pklt->upl", pairs, panels[RUN:]).astype("f4"))
 
@@ -68,6 +69,14 @@ def test_the_bracket_holds_the_kth_value():
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="compiles for x86")
 @pytest.mark.parametrize("processor", [HASWELL, {"NUMBA_CPU_NAME": "generic"}])
 def test_the_same_holds_on_a_lesser_processor(processor):
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "not lesser and not True"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        __file__,
+        "-k",
+        "not lesser and not portable and not shorts",
+    ]
     done = subprocess.run(command, env=os.environ | processor, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
