@@ -113,7 +113,7 @@ class Blend(Model):
     def parts(self, bench: Workbench) -> Parts:
         als = self._als().parts(bench) if self.taste else Parts()
         bis = self._bis().parts(bench) if self.sequence else Parts()
-        transitions, affinity = self._embeddings(bench)
+        low_rank = self._embeddings(bench)
         weighting = self._weighting(self.sequence, self.sequence_recency)
         trends = self.trends(bench)
         trend = sum(getattr(self, name) * values for name, values in trends.items())
@@ -121,8 +121,8 @@ class Blend(Model):
         return Parts(
             taste=als.taste and als.taste._replace(scale=self.taste),
             links=bis.links and bis.links._replace(weighting=weighting),
-            transitions=transitions,
-            affinity=affinity,
+            transitions=low_rank.get("transitions"),
+            affinity=low_rank.get("affinity"),
             repeat=self._weighting(self.repeat, self.repeat_recency)._replace(
                 window=np.inf, hits_power=hits_power
             ),
@@ -185,22 +185,16 @@ class Blend(Model):
     def _weighting(self, weight: float, recency: float) -> Weighting:
         return Weighting(weight, window=_WINDOW, power=recency, length_power=self.length_power)
 
-    def _embeddings(self, bench: Workbench) -> list[Embedding | None]:
+    def _embeddings(self, bench: Workbench) -> dict[str, Embedding]:
+        """The low-rank terms that have a weight, by its name."""
         size = (self.embedding_factors, self.epochs)
-        wanted = {
-            Recipe(True, *size, self.transition_sharpness, self.seed): self._weighting(
-                self.transitions, self.transition_recency
-            ),
-            Recipe(False, *size, self.affinity_sharpness, self.seed): self._weighting(
-                self.affinity, self.affinity_recency
-            ),
+        recipes = {
+            "transitions": Recipe(True, *size, self.transition_sharpness, self.seed),
+            "affinity": Recipe(False, *size, self.affinity_sharpness, self.seed),
         }
-        kinds = dict(zip(wanted, ("transitions", "affinity"), strict=True))
-        missing = [one for one in wanted if wanted[one].scale and not bench.has(kinds[one], one)]
-        fresh = dict(zip(missing, embeddings.train(bench, missing) if missing else (), strict=True))
-        return [
-            Embedding(*bench.reuse(kinds[one], one, partial(fresh.__getitem__, one)), weighting)
-            if weighting.scale
-            else None
-            for one, weighting in wanted.items()
-        ]
+        recency = {"transitions": self.transition_recency, "affinity": self.affinity_recency}
+        used = {name: recipe for name, recipe in recipes.items() if getattr(self, name)}
+        return {
+            name: Embedding(*tables, self._weighting(getattr(self, name), recency[name]))
+            for name, tables in bench.reuse_together(used, partial(embeddings.train, bench)).items()
+        }

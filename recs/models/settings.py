@@ -74,6 +74,9 @@ class Model:
         """Each field's types and its Setting."""
         hints = get_type_hints(cls, include_extras=True)
         pairs = {field.name: get_args(hints[field.name]) for field in fields(cls)}
+        for name, pair in pairs.items():
+            if not (len(pair) == 2 and isinstance(pair[1], Setting)):
+                raise TypeError(f"Declare {cls.__name__}.{name} as Annotated[type, Setting(...)].")
         return {name: (get_args(kind) or (kind,), rule) for name, (kind, rule) in pairs.items()}
 
     def to_dict(self) -> dict[str, Any]:

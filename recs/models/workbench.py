@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -68,9 +68,6 @@ class Workbench:
         fitted = (scorer, self.histories, parts.basis, parts.losses, trained)
         return Recommender(model, events.users, events.items, *fitted, bool(repeats), catalog)
 
-    def has(self, kind: str, key: Hashable) -> bool:
-        return key in self._fits.get(kind, ())
-
     def reuse(self, kind: str, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, made again only if `key` is not among this kind's latest."""
         kept = self._fits.setdefault(kind, {})
@@ -80,6 +77,14 @@ class Workbench:
             del kept[next(iter(kept))]
         kept[key] = kept.pop(key) if key in kept else make()
         return kept[key]
+
+    def reuse_together(
+        self, keys: dict[str, Any], make: Callable[[list[Any]], Iterable[T]]
+    ) -> dict[str, T]:
+        """`reuse` for a key of each of several kinds. One call makes all that are missing."""
+        missing = {kind: key for kind, key in keys.items() if key not in self._fits.get(kind, ())}
+        made = iter(make(list(missing.values())) if missing else ())
+        return {kind: self.reuse(kind, key, lambda: next(made)) for kind, key in keys.items()}
 
     @cached_property
     def histories(self) -> Histories:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -65,3 +66,12 @@ def test_trending_prefers_what_is_recent():
     assert recs.Popular().fit(events).recommend(8)[0][:2] == ("old", 1)
     found = recs.Popular(half_life=1).fit(events).recommend(8)
     assert {item: score for item, score, *_ in found} == pytest.approx({"new": 1, "old": 0.5})
+
+
+def test_a_new_model_is_told_how_to_declare_a_setting():
+    @dataclass(frozen=True)
+    class Plain(recs.Popular):
+        depth: int = 3
+
+    with pytest.raises(TypeError, match=r"Plain.depth as Annotated"):
+        Plain()
