@@ -54,7 +54,9 @@ def ingest(options: Retraining, champion: Record | None) -> Data:
     reading = options.read_options
     if options.split == "paper":
         reading = replace(reading, ties="file-order")
-    log = recs.read_events(sources.opened(options.source), reading)
+    source = sources.opened(options.source)
+    # The options may be the champion's, for a file that `Events` now stand in for.
+    log = source if isinstance(source, Events) else recs.read_events(source, reading)
     catalog = None
     if options.catalog:
         catalog = recs.read_catalog(sources.opened(options.catalog), **options.catalog_options)

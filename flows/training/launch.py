@@ -43,6 +43,8 @@ def launch(options: Retraining, events: Any = None, catalog: Any = None) -> "Res
     from flows.orchestration.connection import connected
 
     home = Home(options.home)
+    if events is not None and isinstance(events, recs.Events):
+        recs.read_events(events, options.read_options)  # refuses options that come too late
     with (
         sources.lent("log", options.events if events is None else events) as log_name,
         sources.lent("catalog", options.catalog if catalog is None else catalog) as catalog_name,

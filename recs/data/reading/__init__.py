@@ -22,6 +22,12 @@ def read_events(source: Any, options: ReadOptions | None = None, **given: Any) -
     known = [field.name for field in fields(ReadOptions)]
     if unknown := sorted(given.keys() - known):
         raise RecsError(f"read_events has no option {unknown[0]!r}. It has {', '.join(known)}.")
-    if isinstance(source, Events):
-        return source
-    return read_log(source, replace(options or ReadOptions(), **given))
+    options = replace(options or ReadOptions(), **given)
+    if not isinstance(source, Events):
+        return read_log(source, options)
+    if idle := [name for name in known if getattr(options, name) != getattr(ReadOptions(), name)]:
+        raise RecsError(
+            f"These Events are read already, so {idle[0]} cannot act on them. Give it to the"
+            " read_events that reads the file or the DataFrame."
+        )
+    return source

@@ -36,10 +36,11 @@ def read_items(
 
 def _read(source: Any, options: ReadOptions, title: str | None, notes: list[str]) -> pa.Table:
     given = [str(name) for name in (options.item, title) if name is not None]
-    ids, pieces = [], []
+    ids, pieces, headings = [], [], {}
     for table in open_tables(source, options, given, notes):
         chosen = _choose(table, options.item, title)
         names = _names(table, chosen)
+        headings |= {name: table.columns[at] for at, name in names.items() if table.headed}
         notes += [f"The {role} is {shown(at.name)}, {at.why}." for role, at in chosen.items()]
         start = 0
         for piece in table.pieces(list(names)):
@@ -57,7 +58,7 @@ def _read(source: Any, options: ReadOptions, title: str | None, notes: list[str]
         raise RecsError(f"The catalog {source_name(source)} is empty. Give it a row for each item.")
     labels, codes = read_ids(ids, notes)
     rows = _stacked(pieces).set_column(0, "item", labels.take(pa.array(codes, mask=codes < 0)))
-    return _one_row_each(rows, codes, ids, notes)
+    return _one_row_each(rows, codes, ids, headings, notes)
 
 
 def _choose(table: Table, item: str | None, title: str | None) -> dict[str, Choice]:
@@ -126,7 +127,9 @@ def _stacked(pieces: list[dict[str, Column]]) -> pa.Table:
     return table.select(first + [name for name in table.column_names if name not in first])
 
 
-def _one_row_each(rows: pa.Table, codes: np.ndarray, ids: list[Part], notes: list[str]) -> pa.Table:
+def _one_row_each(
+    rows: pa.Table, codes: np.ndarray, ids: list[Part], headings: dict[str, str], notes: list[str]
+) -> pa.Table:
     """Drop rows with no item, and exact repeats. Rows of one item that disagree are refused."""
     distinct, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
     repeats = np.flatnonzero((first[inverse] != np.arange(len(codes))) & (codes != UNKNOWN))
@@ -137,7 +140,7 @@ def _one_row_each(rows: pa.Table, codes: np.ndarray, ids: list[Part], notes: lis
         for part in ids if differs.any() else []:
             assert part.codes is not None
             if row < len(part.codes):
-                fault = f"has an earlier row too, with another {shown(name)}"
+                fault = f"has an earlier row too, with another {shown(headings.get(name, name))}"
                 part.refuse(row, fault, "Keep one row for each item")
             row -= len(part.codes)
     if blank := np.count_nonzero(codes == UNKNOWN):

@@ -188,6 +188,12 @@ def test_retrain_keeps_the_champions_options_unless_one_is_set_even_to_its_defau
     assert used() == (0, "ndcg_at_10", "file-order")
 
 
+def test_events_refuse_a_reading_option_unless_it_is_only_the_champions(home):
+    with pytest.raises(recs.RecsError, match="read already, so min_value cannot"):
+        flows.train(SHOP.events, min_value=2, home=home)
+    assert flows.retrain(SHOP.events, home=home).summary["events"] == len(SHOP.events)
+
+
 def test_retrain_on_a_plain_file_forgets_the_champions_sheet(home):
     place = {"home": home, "name": "own"}
     LOG[["user", "item"]][:50].to_excel(home / "log.xlsx", sheet_name="hits", index=False)

@@ -66,6 +66,7 @@ def test_repeated_and_empty_rows_are_counted(write):
     ("content", "words"),
     [
         ("item,title\nA,Hat\nB,Cap\nA,Bag\n", ["line 4", "'A'", "'title'"]),
+        ("sku,Description\nA,Hat\nA,Bag\n", ["line 3", "'Description'"]),
         ("item,available\nA,maybe\n", ["line 2", "'maybe'"]),
         ("sku,product_id\nA,1\n", ["'sku', 'product_id'", "--catalog-item"]),
         ("item,name,title\nA,x,y\n", ["--catalog-title"]),

@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recs import Events, read_events
+from recs import Events, RecsError, read_events
 
 ANCHOR = ("anchor", "anchor", 1_742_000_000, 2.5)  # its date and its value settle every format
 NAMES = [
@@ -130,3 +130,5 @@ def test_events_come_back_from_their_frame(times):
     )
     assert read_events(events.to_frame()).fingerprint == events.fingerprint
     assert read_events(events) is events
+    with pytest.raises(RecsError, match="read already, so min_value cannot"):
+        read_events(events, min_value=1)
