@@ -12,6 +12,12 @@ from recs.models.workbench import Workbench
 FACTORS, ITERATIONS = 64, 5
 
 
+def parallel_products() -> None:
+    """Work with no serial part and no traffic to memory: the most that threads can gain here."""
+    square = np.ones((256, 256), np.float32)
+    threads.run(lambda *_: sum((square @ square)[0, 0] for _ in range(40)), [(0, 0)] * 64)
+
+
 def report() -> str:
     events = recs.simulate_shop(12_000, 8_000, 2_000_000).events
     bench, als = Workbench(events), recs.ALS(FACTORS, iterations=ITERATIONS, tolerance=0)

@@ -185,11 +185,10 @@ class Log:
         if len(self.events) >= 2_000_000:
             fit, bis = recs.ALS(self.factors, iterations=4).fit, recs.BIS().fit
             jobs = {"ALS fit": lambda: fit(self.events), "BIS fit": lambda: bis(self.events)}
-            for name, job in (jobs | {"ALS top 10": self.ours.recommend_all}).items():
-                yield (
-                    f"Threads: {name}",
-                    in_turns({"recs": job, "1 thread": lambda job=job: alone(job)}, 2),
-                )
+            jobs |= {"ALS top 10": self.ours.recommend_all, "limit": limits.parallel_products}
+            for name, job in jobs.items():
+                both = {"recs": job, "1 thread": lambda job=job: alone(job)}
+                yield f"Threads: {name}", in_turns(both, 15)
 
 
 def line(job: str, log: str, timings: dict[str, Timing]) -> str:

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import numpy as np
 
+from recs import threads
 from recs.data.events import Events
 from recs.kernels.compiler import kernel
 from recs.kernels.simd import padded
+from recs.kernels.sparse import Rows
 from recs.models.als_solver import confidence
 from recs.models.settings import POSITIVE, Model, Range, Setting
 from recs.models.weighting import Weighting
@@ -62,16 +64,25 @@ class ALS(Model):
         from recs.models.als_training import Side, train
 
         users, items = (
-            Side(rows.indptr, rows.column, _excess(rows.value, self.alpha, self._epsilon))
+            Side(rows.indptr, rows.column, self._excess(rows))
             for rows in (bench.by_user, bench.by_item)
         )
         limits = (self.iterations, self.tolerance, self.seed)
         return train(users, items, self.factors, self.regularization, *limits)
 
+    def _excess(self, rows: Rows) -> np.ndarray:
+        """(pairs,): c − 1."""
+        excess = np.empty_like(rows.value)
+
+        def fill(start: int, stop: int) -> None:
+            own = slice(rows.indptr[start], rows.indptr[stop])
+            _confidences(rows.value[own], self.alpha, self._epsilon, excess[own])
+
+        threads.run(fill, threads.chunks(rows.indptr // 10))
+        return excess
+
 
 @kernel
-def _excess(hits: np.ndarray, alpha: float, epsilon: float) -> np.ndarray:
-    excess = np.empty_like(hits)
+def _confidences(hits: np.ndarray, alpha: float, epsilon: float, out: np.ndarray) -> None:
     for at in range(len(hits)):
-        excess[at] = confidence(hits[at], alpha, epsilon)
-    return excess
+        out[at] = confidence(hits[at], alpha, epsilon)

@@ -29,18 +29,28 @@ def tables(model: "Recommender", n: int, explain: bool, allow: "Allowed") -> Ite
     for start, stop in pairwise(np.unique([*cuts, users])):
         queries = Queries.of_users(np.arange(start, stop))
         lists = model.rank(queries, n, allow)
-        row, place = np.nonzero(lists.items != NO_ITEM)
-        fallback = (place >= lists.scored[row]).view(np.int8)
+        table = _table(model, queries, lists)
+        yield table.append_column("reasons", _reasons(model, queries, lists)) if explain else table
+
+
+def _table(model: "Recommender", queries: Queries, lists: Lists) -> pa.Table:
+    users, items = model.users.to_arrow(), model.items.to_arrow()
+
+    def piece(start: int, stop: int) -> pa.Table:
+        listed = lists.items[start:stop] != NO_ITEM
+        row, place = np.nonzero(listed)
+        fallback = (place >= lists.scored[start:stop][row]).view(np.int8)
         columns = {
-            "user": model.users.to_arrow().take(row + start),
+            "user": users.take(queries.user[start:stop][row]),
             "rank": place + 1,
-            "item": model.items.to_arrow().take(lists.items[row, place]),
-            "score": lists.scores[row, place].astype(np.float64),
+            "item": items.take(lists.items[start:stop][listed]),
+            "score": lists.scores[start:stop][listed].astype(np.float64),
             "source": pa.array(_SOURCES, pa.large_string()).take(fallback),
         }
-        if explain:
-            columns["reasons"] = _reasons(model, queries, lists)
-        yield pa.table(columns)
+        return pa.table(columns)
+
+    rows_before = np.arange(len(lists.items) + 1) * lists.items.shape[1]
+    return pa.concat_tables(threads.run(piece, threads.chunks(rows_before // 3)))
 
 
 def _reasons(model: "Recommender", queries: Queries, lists: Lists) -> pa.Array:

@@ -99,3 +99,12 @@ def test_a_copy_keeps_no_cached_filter(model):
     found, twin = model.recommend("u1", allow=mask), copy.deepcopy(model)
     assert "_by_mask" in vars(model).keys() - vars(twin).keys()
     assert twin.recommend("u1") == found
+
+
+def test_a_table_built_in_many_pieces_is_the_same(monkeypatch):
+    model = recs.BIS().fit(recs.simulate_shop(300, 40, 2000).events)
+    (whole,) = model.batches(n=39, explain=True)
+    monkeypatch.setattr(recs.threads, "CHUNK_WORK", 100)
+    (pieces,) = model.batches(n=39, explain=True)
+    assert pieces["item"].num_chunks > whole["item"].num_chunks == 1
+    assert pieces.equals(whole)
