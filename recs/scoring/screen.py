@@ -76,7 +76,9 @@ def _round_items(
 
 
 @inner
-def round_user(screen: Screen, x: np.ndarray, out: np.ndarray) -> tuple[float, float, float, int]:
+def round_user(
+    screen: Screen, x: np.ndarray, out: np.ndarray
+) -> tuple[np.float32, float, float, int]:
     """Round a user's vector into `out`.
 
     Returns the unit of rounding, the norm, the norm of what was lost, and the start of its sums.

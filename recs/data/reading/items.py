@@ -36,7 +36,7 @@ def read_items(
 
 def _read(source: Any, options: ReadOptions, title: str | None, notes: list[str]) -> pa.Table:
     given = [str(name) for name in (options.item, title) if name is not None]
-    ids, pieces, headings = [], [], {}
+    ids, pieces, headings = [], [], dict[str, str]()
     for table in open_tables(source, options, given, notes):
         chosen = _choose(table, options.item, title)
         names = _names(table, chosen)
