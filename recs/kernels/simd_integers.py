@@ -88,7 +88,8 @@ def _tile(
     with cgutils.for_range_slice(builder, index(0), width, index(4 if bytewise else 2)) as (k, _):
         items = [read(builder, panel, builder.mul(k, index(LANES))) for panel in panels]
         ahead = builder.mul(builder.add(k, builder.mul(width, index(RUN))), index(LANES))
-        for panel in panels:  # the next run, which the first users to reach it would wait for
+        # Many users would wait for the next run. One reads it as a stream, and this would slow it.
+        for panel in panels if len(users) > 1 else ():
             fetch(builder, panel, ahead, locality=2)
         for user, (row, _) in enumerate(users):
             factors = spread(builder, builder.load(address(builder, row, k, INT), align=1))
