@@ -1,11 +1,11 @@
 # One image for MLflow, Prefect, the scheduled worker, the API and Dask's workers.
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/recs \
     && /opt/recs/bin/pip install --no-cache-dir --constraint constraints.txt '.[dask,postgres]'
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY --from=build /opt/recs /opt/recs
 # A new volume takes the owner of the folder that it is mounted on.
 RUN useradd --create-home --uid 1000 recs \
