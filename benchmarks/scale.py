@@ -26,7 +26,7 @@ CASES = 20_000
 def with_crawler(events: Events, count: int) -> Events:
     users = [*events.users.to_arrow().to_pylist(), "crawler"]
     added = (np.full(count, len(users) - 1), np.arange(count), events.time.min() + np.arange(count))
-    columns = map(np.append, (events.user, events.item, events.time), added)
+    columns = map(np.append, (events.user, events.item, events.time), added, strict=True)
     return Events.from_codes(users, events.items.to_arrow(), *columns, timing="clock")
 
 

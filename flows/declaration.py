@@ -8,11 +8,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import Field, field, fields
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from recs.errors import RecsError
-
-T = TypeVar("T")
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -47,7 +45,7 @@ def options_of(declared: Any) -> list[Field[Any]]:
     return [entry for entry in fields(declared) if "help" in entry.metadata]
 
 
-def build(declared: type[T], given: Mapping[str, Any]) -> T:
+def build[T](declared: type[T], given: Mapping[str, Any]) -> T:
     """Options from keywords. A misspelt one is an error that suggests the right one."""
     require_known(given, [entry.name for entry in options_of(declared)], "option")
     stated = tuple(name for name, value in given.items() if value is not None)
@@ -82,7 +80,7 @@ def spelling(entry: Field[Any]) -> str:
 
 def kind(entry: Field[Any]) -> Any:
     """The field's type without its None."""
-    if get_origin(entry.type) in (Union, UnionType):
+    if get_origin(entry.type) is UnionType:
         return next(member for member in get_args(entry.type) if member is not NoneType)
     return entry.type
 

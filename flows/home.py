@@ -18,7 +18,7 @@ from recs.errors import RecsError
 class Home:
     """Names the places in a home. Nothing is written until `create` or `lock` is called."""
 
-    def __init__(self, path: "str | os.PathLike[str] | Home") -> None:
+    def __init__(self, path: str | os.PathLike[str] | Home) -> None:
         self.path: Path = path.path if isinstance(path, Home) else Path(path).expanduser().resolve()
         self.database = self.path / "mlflow.db"
         self.artifacts = self.path / "artifacts"
@@ -51,7 +51,7 @@ class Home:
         file = f"version-{version}.html" if version else "unchanged.html"
         return self.path / "reports" / name / file
 
-    def create(self) -> "Home":
+    def create(self) -> Home:
         """Make the folder if it is new: private, and ignored by git, since it holds histories."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

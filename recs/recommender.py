@@ -110,7 +110,7 @@ class Recommender:
 
     def batches(
         self, n: int = 10, explain: bool = False, allow: Allowed = None
-    ) -> Iterator["pa.Table"]:
+    ) -> "Iterator[pa.Table]":
         """`recommend_all` in pieces of bounded size; `explain` adds a column of reasons."""
         from recs.scoring.tables import tables
 
@@ -247,7 +247,7 @@ class Recommender:
             repeat(0.0) if row is None else parts[row].tolist() if row else sums
             for row in self._part_rows
         ]
-        flat = tuple(map(Reason, self.items.labels(causes), sums, *columns))
+        flat = tuple(map(Reason, self.items.labels(causes), sums, *columns, strict=False))
         lists = [flat[start:stop] for start, stop in pairwise(ends.tolist())]
         return chain(lists, repeat(_NO_EVIDENCE))
 

@@ -90,7 +90,7 @@ def _require_replaceable(folder: Path) -> None:
             ours = json.loads((folder / MANIFEST).read_bytes())["kind"] == _KIND
         else:
             ours = all(entry.name.startswith((_DATA, _LOCK)) for entry in folder.iterdir())
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         ours = False
     if not ours:
         raise RecsError(f"{folder} exists and is not a saved model. Choose a new or empty folder.")

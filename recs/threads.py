@@ -7,13 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from recs.errors import RecsError
-
-T = TypeVar("T")
 
 MAX_CHUNKS = 64
 CHUNK_WORK = 20_000  # less work than this does not repay the hand-over to a thread
@@ -98,7 +96,7 @@ def chunks(work_before: np.ndarray) -> list[tuple[int, int]]:
     return list(pairwise(np.unique([0, *cuts, rows]).tolist()))
 
 
-def run(job: Callable[[int, int], T], ranges: list[tuple[int, int]]) -> list[T]:
+def run[T](job: Callable[[int, int], T], ranges: list[tuple[int, int]]) -> list[T]:
     """Call `job(start, stop)` for each range, on the pool, and return the results in order."""
     if len(ranges) == 1 or thread_count() == 1:
         return [job(*bounds) for bounds in ranges]

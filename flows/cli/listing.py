@@ -20,7 +20,7 @@ class Listing(Common):
         "Offer only items with this value in the catalog", metavar="COLUMN=VALUE"
     )
 
-    def champion(self) -> tuple[str, "Recommender", Any]:
+    def champion(self) -> "tuple[str, Recommender, Any]":
         """The champion's version and model, and the mask of the items that pass the filters."""
         from flows.registry.champion import locate
 

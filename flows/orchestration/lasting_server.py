@@ -43,7 +43,7 @@ class LastingServer:
             say(f"This home's Prefect is running already, so it stays at {self.url}.")
 
     @classmethod
-    def join(cls, home: Home) -> "LastingServer | None":
+    def join(cls, home: Home) -> LastingServer | None:
         """A use of the server, if it is running."""
         with home.lock("prefect-start"), _lock_file(home, "alive") as alive:
             running = not _take(alive)

@@ -27,6 +27,6 @@ class Record:
         return json.dumps(asdict(self), separators=(",", ":"))
 
     @classmethod
-    def from_json(cls, text: str) -> "Record":
+    def from_json(cls, text: str) -> Record:
         found = json.loads(text)
         return cls(**found | {"coverage": Coverage(**found["coverage"])})

@@ -34,7 +34,7 @@ class Version:
     tags: dict[str, str]
 
     @classmethod
-    def of(cls, entity: Any) -> "Version":
+    def of(cls, entity: Any) -> Version:
         created = datetime.fromtimestamp(entity.creation_timestamp / 1000, UTC)
         return cls(str(entity.version), entity.source, entity.run_id, created, entity.tags)
 
@@ -60,13 +60,13 @@ class Registry:
     client: MlflowClient
 
     @classmethod
-    def existing(cls, home: Home, name: str) -> "Registry":
+    def existing(cls, home: Home, name: str) -> Registry:
         """Open the registry, without creating a database."""
         if home.tracking_file and not home.tracking_file.is_file():
             raise no_champion(home, name, [])
         return cls(home, name, open_client(home))
 
-    def companion(self, family: str) -> "Registry | None":
+    def companion(self, family: str) -> Registry | None:
         """The model NAME-FAMILY, unless that name belongs to a model that is trained by itself."""
         other = Registry(self.home, f"{self.name}-{family}", self.client)
         return other if other._model() is None or other.owner() == self.name else None

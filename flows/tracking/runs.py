@@ -37,7 +37,7 @@ class Run:
         return f"Run({self.id})"  # the URI may hold a password
 
     @classmethod
-    def start(cls, home: Home, experiment: str, name: str, tags: Mapping[str, str]) -> "Run":
+    def start(cls, home: Home, experiment: str, name: str, tags: Mapping[str, str]) -> Run:
         client = open_client(home)
         experiment_id = _experiment(client, home, experiment)
         run = client.create_run(experiment_id, tags={ROLE: "flow", **tags}, run_name=name)
@@ -53,7 +53,7 @@ class Run:
         with stop_deferred() if self.tracking_uri.startswith("sqlite") else nullcontext():
             yield self.client
 
-    def child(self, name: str, tags: Mapping[str, str], seconds_ago: float = 0) -> "Run":
+    def child(self, name: str, tags: Mapping[str, str], seconds_ago: float = 0) -> Run:
         started = int((time.time() - seconds_ago) * 1000)
         root = self.root or self.id
         family = {_PARENT: self.id, _ROOT: root}

@@ -159,7 +159,7 @@ def _beside_popular(
     return replace(candidate, against_popular=difference, popular=popular)
 
 
-def _cluster(job: Job, options: Training, fold: Fold) -> AbstractContextManager["Cluster | None"]:
+def _cluster(job: Job, options: Training, fold: Fold) -> "AbstractContextManager[Cluster | None]":
     if not options.dask:
         return nullcontext()
     from flows.tuning.cluster import connected

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import KilledWorker, Worker, WorkerPlugin, get_worker
 from prefect import get_client
@@ -26,8 +26,6 @@ from recs.data.splits import Fold
 from recs.data.sql import redacted
 from recs.errors import RecsError
 from recs.models.workbench import Workbench
-
-T = TypeVar("T")
 
 CONNECT_SECONDS = 20
 WORKER_SECONDS = 300  # how long a cluster may have no worker before the run fails
@@ -52,7 +50,7 @@ class Cluster:
         self.width = min(slots, MAX_WIDTH)
         self._lanes = math.ceil(slots / self.width) + 1
 
-    def side_by_side(self, tune: Callable[[str], T], families: Sequence[str]) -> dict[str, T]:
+    def side_by_side[T](self, tune: Callable[[str], T], families: Sequence[str]) -> dict[str, T]:
         """`tune` for each family, with enough of them at once to keep every worker busy."""
         with ThreadPoolExecutor(self._lanes) as pool:
             try:
@@ -85,7 +83,7 @@ class Cluster:
                 return Trial(
                     proposal.number, proposal.settings, proposal.params, None, (), 0, cause
                 )
-            except (CancelledError, OSError):
+            except CancelledError, OSError:
                 break
         raise RecsError(_LOST)
 
@@ -112,7 +110,7 @@ def connected(address: str, key: str, fold: Fold) -> Iterator[Cluster]:
     with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as runner:
         try:
             client = runner.client
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise RecsError(
                 f"No Dask scheduler answers at {redacted(address)}. "
                 "Start one with `dask scheduler`, or leave --dask out."

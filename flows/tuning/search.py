@@ -47,7 +47,7 @@ class Workers(Protocol):
 
     width: int  # how many of a search's trials to run at once
 
-    def attempt(self, family: str, proposals: Sequence["Proposal"]) -> Iterable[Trial]: ...
+    def attempt(self, family: str, proposals: Sequence[Proposal]) -> Iterable[Trial]: ...
 
 
 def search(
@@ -124,7 +124,7 @@ class Plan:
         ranges: Mapping[str, Any],
         starts: Sequence[Model],
         parts: Mapping[str, Model],
-    ) -> "Plan":
+    ) -> Plan:
         space, fixed = space_of(family, fold.train, ranges, fold.repeats)
         base = replace(family.seeded(seed), **fixed)
         informed = [family.informed(base, parts)] if isinstance(family, BlendFamily) else []

@@ -51,7 +51,7 @@ class Events:
         timing: Timing = "none",
         ties: Ties = "simultaneous",
         report: Any = None,
-    ) -> "Events":
+    ) -> Events:
         """Sort rows whose `user` and `item` index two arrays of distinct labels, in any order."""
         if len(user) == 0:
             raise RecsError("The log has no events. Give it at least one row with a user and item.")
@@ -74,7 +74,7 @@ class Events:
         return cls(users, items, indptr, item, time, value, position, timing, ties, report)
 
     @staticmethod
-    def required(given: object) -> "Events":
+    def required(given: object) -> Events:
         """`given`, after checking that it is Events."""
         if not isinstance(given, Events):
             kind = type(given).__name__
@@ -133,7 +133,7 @@ class Events:
         """Repeat each user's entry once for each of their events."""
         return np.repeat(per_user, np.diff(self.indptr))
 
-    def where(self, keep: np.ndarray) -> "Events":
+    def where(self, keep: np.ndarray) -> Events:
         """The events marked in `keep`, as if the log had never held the others."""
         if not keep.any():
             raise RecsError("No events are left. Loosen the filters, or bring a longer log.")

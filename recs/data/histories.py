@@ -32,11 +32,11 @@ class Queries(NamedTuple):
     instant: np.ndarray  # int32, counting from 0 in each query
 
     @classmethod
-    def of_users(cls, codes: np.ndarray) -> "Queries":
+    def of_users(cls, codes: np.ndarray) -> Queries:
         nothing = np.empty(0, np.int32)
         return cls(codes.astype(np.int32), np.zeros(len(codes) + 1, np.int64), nothing, nothing)
 
-    def take(self, rows: np.ndarray) -> "Queries":
+    def take(self, rows: np.ndarray) -> Queries:
         """The queries with these rising indexes."""
         lengths = np.diff(self.indptr)
         kept = np.repeat(np.isin(np.arange(len(lengths)), rows), lengths)

@@ -40,7 +40,7 @@ class Ids:
         self.text.flags.writeable = self.offsets.flags.writeable = False
 
     @classmethod
-    def sort(cls, labels: Any) -> tuple["Ids", np.ndarray]:
+    def sort(cls, labels: Any) -> tuple[Ids, np.ndarray]:
         """Order distinct `labels`. Also returns the code that each of them got."""
         import pyarrow.compute as pc
 
@@ -53,7 +53,7 @@ class Ids:
         return cls._packed(labels.take(order)), codes
 
     @classmethod
-    def _packed(cls, fresh: pa.Array) -> "Ids":
+    def _packed(cls, fresh: pa.Array) -> Ids:
         _, offsets, text = fresh.buffers()
         ends = np.frombuffer(offsets, np.int64, len(fresh) + 1)
         return cls(np.frombuffer(text, np.uint8, ends[-1]), ends)
@@ -84,7 +84,7 @@ class Ids:
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.text)]
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
 
-    def take(self, codes: np.ndarray) -> "Ids":
+    def take(self, codes: np.ndarray) -> Ids:
         """The ids with these rising codes."""
         return self._packed(self.to_arrow().take(codes))
 
@@ -110,7 +110,7 @@ class Ids:
         """The ids with these codes, and None for −1. Like `index`, it holds all ids as strings."""
         return self._labels.take(codes).tolist()
 
-    def codes_of(self, other: "Ids") -> np.ndarray:
+    def codes_of(self, other: Ids) -> np.ndarray:
         """For each of `other`'s codes, the same id's code here, or UNKNOWN."""
         return _find_all(self.text, self.offsets, other.text, other.offsets)
 

@@ -33,7 +33,7 @@ class Cases:
     def __len__(self) -> int:
         return len(self.queries.user)
 
-    def sample(self, limit: int) -> "Cases":
+    def sample(self, limit: int) -> Cases:
         """At most `limit` of the cases, evenly spread, and the same ones every time."""
         if len(self) <= limit:
             return self

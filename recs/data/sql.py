@@ -73,7 +73,7 @@ def engine(url: str) -> "Engine":
     except ImportError as error:
         wanted = "psycopg[binary]" if error.name == "psycopg" else error.name
         fault = f"needs a driver that is not installed. Install {wanted}"
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         fault = (
             "is not a URL that SQLAlchemy knows. Write it like "
             "postgresql://user:${DB_PASSWORD}@host/database or sqlite:///shop.db"
@@ -82,7 +82,7 @@ def engine(url: str) -> "Engine":
 
 
 @contextmanager
-def connect(url: str) -> Iterator["Connection"]:
+def connect(url: str) -> "Iterator[Connection]":
     """A connection that commits only when told to. Errors become `RecsError`, without secrets."""
     import sqlalchemy as sa
 

@@ -28,7 +28,7 @@ class Evaluation:
     rarity: np.ndarray  # (cases,): the share of items more popular than the case's commonest truth
 
     @classmethod
-    def of_lists(cls, lists: np.ndarray, cases: Cases, priority: np.ndarray) -> "Evaluation":
+    def of_lists(cls, lists: np.ndarray, cases: Cases, priority: np.ndarray) -> Evaluation:
         """Score `lists` (cases, up to 20) of codes. `priority` ranks the items by popularity."""
         items = len(priority)
         hits, best_place = _mark_hits(lists, cases.indptr, cases.truth, items)

@@ -15,7 +15,7 @@ class Rows(NamedTuple):
     column: np.ndarray  # (entries,) int32
     value: np.ndarray  # (entries,)
 
-    def transposed(self, columns: int) -> "Rows":
+    def transposed(self, columns: int) -> Rows:
         """The same entries by column, with each column's in the order of their rows."""
         share = np.linspace(0, len(self.column), min(threads.thread_count(), 8) + 1)[1:-1]
         cuts = [0, *np.searchsorted(self.indptr, share).tolist(), len(self.indptr) - 1]
@@ -29,7 +29,7 @@ class Rows(NamedTuple):
         threads.run(lambda a, b: _scatter(a, b, *self, free[a, b], out.column, out.value), ranges)
         return out
 
-    def where(self, kept: np.ndarray) -> "Rows":
+    def where(self, kept: np.ndarray) -> Rows:
         """Only the entries that `kept` (entries,) marks."""
         return Rows(starts(kept)[self.indptr], self.column[kept], self.value[kept])
 

@@ -60,7 +60,7 @@ class Side:
         self.basis = lower.T
         return lower, inverse
 
-    def update(self, fixed: "Side", regularization: float, steps: int, stretch: float) -> float:
+    def update(self, fixed: Side, regularization: float, steps: int, stretch: float) -> float:
         """One half-step. Returns the whole loss after it."""
         lower, inverse = fixed.whiten(regularization)
         turn, factors = self.toward(lower), len(lower)

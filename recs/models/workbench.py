@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from recs.models.settings import Model
 from recs.recommender import Recommender, Trained
 from recs.scoring.ranking import user_vectors
 from recs.scoring.scorer import assemble, inverse
-
-T = TypeVar("T")
 
 FALLBACK_HALF_LIFE = 7.0  # days, or a tenth of the log's period if that is shorter
 _KEPT_FITS = 3  # of each kind: a sweep's best so far, and a step to either side of it
@@ -68,7 +66,7 @@ class Workbench:
         fitted = (scorer, self.histories, parts.basis, parts.losses, trained)
         return Recommender(model, events.users, events.items, *fitted, bool(repeats), catalog)
 
-    def reuse(self, kind: str, key: Hashable, make: Callable[[], T]) -> T:
+    def reuse[T](self, kind: str, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, made again only if `key` is not among this kind's latest."""
         kept = self._fits.setdefault(kind, {})
         if key not in kept and len(kept) >= (
@@ -78,7 +76,7 @@ class Workbench:
         kept[key] = kept.pop(key) if key in kept else make()
         return kept[key]
 
-    def reuse_together(
+    def reuse_together[T](
         self, keys: dict[str, Any], make: Callable[[list[Any]], Iterable[T]]
     ) -> dict[str, T]:
         """`reuse` for a key of each of several kinds. One call makes all that are missing."""

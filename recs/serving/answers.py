@@ -15,7 +15,7 @@ Titles = Callable[[str], str | None]
 def answer(
     model: "Recommender",
     version: str,
-    recommendations: Iterable["Recommendation"],
+    recommendations: "Iterable[Recommendation]",
     catalog: "Catalog | Shelf | None" = None,
 ) -> dict[str, Any]:
     """The answer to a request. Titles come from `catalog`, or else from the model's own."""
@@ -35,7 +35,7 @@ def answer(
     return {"version": version, "items": items}
 
 
-def _reasons(reasons: Iterable["Reason"], title: Titles) -> list[dict[str, Any]]:
+def _reasons(reasons: "Iterable[Reason]", title: Titles) -> list[dict[str, Any]]:
     """An answer has hundreds of these, and a call for each would triple their cost."""
     return [
         {

@@ -1,7 +1,7 @@
 """The routes of the API."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 
@@ -14,8 +14,6 @@ from recs.serving.lists import Lane, Lists
 from recs.serving.live import Served
 from recs.serving.messages import Answer, ListQuestion, RecommendQuestion, Refusal, SimilarQuestion
 from recs.serving.metrics import CONTENT_TYPE, Metrics
-
-Q = TypeVar("Q", bound=ListQuestion)
 
 LIGHT_BYTES = 16_384  # a longer body is parsed off the event loop
 
@@ -35,7 +33,7 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
     metrics, lane = Metrics(current), Lane()
     lists = Lists(current, metrics, lane)
 
-    async def parsed(kind: type[Q], request: Request) -> Q:
+    async def parsed[Q: ListQuestion](kind: type[Q], request: Request) -> Q:
         query = request.scope["query_string"]
         if request.method == "GET":
             asked = kind.from_query(query)
@@ -95,7 +93,9 @@ def create_app(current: Callable[[], Served], access: Access) -> FastAPI:
     return app
 
 
-def _add_list_route(app: FastAPI, path: str, answer: Callable[..., Any], kind: type[Q]) -> None:
+def _add_list_route[Q: ListQuestion](
+    app: FastAPI, path: str, answer: Callable[..., Any], kind: type[Q]
+) -> None:
     """Describe a route that parses its own arguments and writes its own JSON."""
     for method, arguments in [("POST", kind.as_body()), ("GET", kind.as_parameters())]:
         app.add_api_route(

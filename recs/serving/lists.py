@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from orjson import dumps
 from starlette.exceptions import HTTPException
@@ -16,8 +16,6 @@ from recs.serving.answers import answer
 from recs.serving.live import Served
 from recs.serving.messages import MAX_REASONS, ListQuestion, RecommendQuestion, SimilarQuestion
 from recs.serving.metrics import Metrics
-
-T = TypeVar("T")
 
 # Handing a request to a thread costs about as much as a usual one does. So the event loop does
 # the work itself, up to about two milliseconds of it, counted here in ids and reasons handled.
@@ -34,7 +32,7 @@ class Lane:
         self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="heavy")
         self._waiting = 0
 
-    async def run(self, job: Callable[..., T], *arguments: Any) -> T:
+    async def run[T](self, job: Callable[..., T], *arguments: Any) -> T:
         if self._waiting >= MAX_WAITING:
             raise HTTPException(
                 429, "Too many heavy requests are waiting. Try again.", {"Retry-After": "1"}

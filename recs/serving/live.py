@@ -36,7 +36,7 @@ class Served:
     @classmethod
     def of(
         cls, model: Recommender, version: str | None = None, catalog: Catalog | None = None
-    ) -> "Served":
+    ) -> Served:
         """Make `model` ready to answer. Without a version, it is named after when it was fitted."""
         model.warm()
         shelf = Shelf(model, catalog)

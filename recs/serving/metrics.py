@@ -24,7 +24,7 @@ class Metrics(Collector):
     What is being served is read at the scrape, so a retired version leaves no series behind.
     """
 
-    def __init__(self, current: Callable[[], "Served"]) -> None:
+    def __init__(self, current: "Callable[[], Served]") -> None:
         self._current = current
         self._counts = own = CollectorRegistry()
         requests = Counter("recs_requests", "Requests.", ["route", "status"], registry=own)

@@ -121,7 +121,7 @@ def _app(plan: Plan, access: Access, loaded: "Live | None" = None) -> "FastAPI":
     return app
 
 
-def _config(factory: Callable[[], "FastAPI"], workers: int) -> uvicorn.Config:
+def _config(factory: "Callable[[], FastAPI]", workers: int) -> uvicorn.Config:
     return uvicorn.Config(
         factory,
         factory=True,

@@ -36,7 +36,7 @@ def run(options: Options) -> None:
     show_next(options, f"recommend --user {shlex.quote(user)} --explain", "serve", "models")
 
 
-def _fits(model: "recs.Recommender", user: str) -> bool:
+def _fits(model: recs.Recommender, user: str) -> bool:
     """Whether a history is short enough to read, and long enough to show a taste."""
     return 4 <= len(model.history(user)) <= 8
 

@@ -25,5 +25,6 @@ def days_since_1970(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The days, and which of the dates exist."""
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    start, end = (at.astype("datetime64[D]").astype(np.int64) for at in (months, months + 1))
+    following = months + np.timedelta64(1, "M")
+    start, end = (at.astype("datetime64[D]").astype(np.int64) for at in (months, following))
     return start + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)

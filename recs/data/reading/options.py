@@ -76,7 +76,7 @@ def parse_kinds(kinds: str | Mapping[str, Any]) -> dict[str, float]:
 def _number(name: str, given: Any) -> float:
     try:
         number = float(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if not math.isfinite(number):
         raise RecsError(f"{name} must be a number, not {given!r}.")

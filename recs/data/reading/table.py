@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ MAX_SHOWN = 60
 # How databases and data frames write an absent number or time. As ids, these are ordinary text.
 ABSENT = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Part:
     values: Column
     codes: np.ndarray | None = None  # (rows,) indices into `values`; None if each row has its own
 
-    def encoded(self) -> "Part":
+    def encoded(self) -> Part:
         """The same rows, as distinct values and codes."""
         chunks = self.values.chunks if isinstance(self.values, pa.ChunkedArray) else [self.values]
         cells, labels = pa.chunked_array(chunks), None
@@ -118,7 +118,7 @@ def as_text(values: Column) -> Column:
     """Any values as text."""
     try:
         return values.cast(pa.large_string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return pa.array(map(cell_text, values.to_pylist()), pa.large_string())
 
 
@@ -142,7 +142,7 @@ def from_cells(cells: Sequence[Any]) -> Column:
     if len(set(map(type, cells)) - {type(None)}) == 1:
         try:
             return pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, OverflowError, UnicodeEncodeError):
+        except pa.ArrowException, OverflowError, UnicodeEncodeError:
             pass
     # Half a character, such as JavaScript's slice leaves, has no UTF-8 and stays an escape.
     texts = (text and text.encode(errors="backslashreplace") for text in map(cell_text, cells))
