@@ -1,10 +1,14 @@
-"""Stretches of a run that an order to stop must not cut short."""
+"""An order to stop: never lost, and never taken where it would do harm."""
 
+import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+RESEND_SECONDS = 0.05
 
 
 @contextmanager
@@ -29,3 +33,26 @@ def stop_deferred() -> Iterator[None]:
     finally:
         for number in waiting[:1]:
             signal.raise_signal(number)
+
+
+@contextmanager
+def stop_never_lost() -> Iterator[None]:
+    """Python drops an exception that is raised in a finalizer, so send such a stop again."""
+    earlier = sys.unraisablehook
+
+    def resend(lost: Any) -> None:
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            number = signal.SIGINT
+        elif getattr(lost.exc_value, "signal", None) == signal.SIGTERM:  # as Prefect raises it
+            number = signal.SIGTERM
+        else:
+            earlier(lost)
+            return
+        # Sent at once, it would be raised in this hook, and dropped too.
+        threading.Timer(RESEND_SECONDS, os.kill, (os.getpid(), number)).start()
+
+    sys.unraisablehook = resend
+    try:
+        yield
+    finally:
+        sys.unraisablehook = earlier

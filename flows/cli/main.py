@@ -26,6 +26,7 @@ from flows.declaration import (
 )
 from flows.errors import Refused, is_full_disk
 from flows.options import Common
+from flows.signals import stop_never_lost
 from flows.terminal import say
 from recs.data.reading.options import ReadOptions
 from recs.data.sql import redacted
@@ -78,7 +79,8 @@ def _run(arguments: list[str]) -> None:
         os.environ["RECS_THREADS"] = str(options.threads)  # child processes follow it too
     _prepare_process()
     try:
-        command.run(options)
+        with stop_never_lost():
+            command.run(options)
     except SystemError as error:
         raise_interrupt(error)
         raise

@@ -20,6 +20,7 @@ from flows.progress import PROGRESS
 from flows.registry.record import Record
 from flows.registry.versions import Registry
 from flows.scheduling.checks import LOCATIONS, check_locations
+from flows.signals import stop_never_lost
 from flows.terminal import say
 from flows.tracking.store import open_client
 from flows.training.ingestion import PATIENT, recalled
@@ -60,6 +61,7 @@ def completed(options: Any) -> tuple[Parameters, Record | None]:
     return given, champion
 
 
+@stop_never_lost()
 def run(parameters: dict[str, Any], tune: bool) -> None:
     """A model that has no champion yet is tuned, whichever schedule comes first."""
     place: dict[str, Any] = {
